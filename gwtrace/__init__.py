@@ -1,0 +1,40 @@
+"""Record an agent's global workspace, and check that it kept its word."""
+
+from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING
+
+# From a checkout's root this folder shadows the editable install, which holds the schema,
+# validators and adapters subpackages.
+__path__ = extend_path(__path__, __name__)
+
+if TYPE_CHECKING:
+    from gwtrace.errors import TraceError
+    from gwtrace.recording.call import Call
+    from gwtrace.recording.recorder import Recorder, record
+    from gwtrace.recording.run import Run
+    from gwtrace.recording.workspace import Cycle, Workspace
+
+__all__ = ["Call", "Cycle", "Recorder", "Run", "TraceError", "Workspace", "record"]
+
+# Each name loads on first use: an agent that only records never pays for DuckDB.
+_HOMES = {
+    "Call": "recording.call",
+    "Cycle": "recording.workspace",
+    "Recorder": "recording.recorder",
+    "Run": "recording.run",
+    "TraceError": "errors",
+    "Workspace": "recording.workspace",
+    "record": "recording.recorder",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gwtrace' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"gwtrace.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from gwtrace.cli import main
+
+main(prog_name="gwtrace")

@@ -1,0 +1,1 @@
+"""From the calls an agent makes to events in a journal."""

@@ -1,0 +1,67 @@
+"""A tool or model call, from its start to the event that records it."""
+
+from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any, Self
+
+from gwtrace.events import Event
+from gwtrace.recording.values import text, texts, with_attributes
+
+if TYPE_CHECKING:
+    from gwtrace.recording.run import Run
+
+
+def status_of(error: BaseException | None) -> str:
+    """Cancellation, a closed generator and Ctrl-C are not errors, and neither is a clean exit."""
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "ok"
+    return "error" if isinstance(error, Exception | SystemExit) else "cancelled"
+
+
+class Call:
+    """An open call. Get one from `Run.tool` or `Run.model`."""
+
+    __slots__ = ("_cycle", "_event", "_fields", "_run", "_started")
+
+    def __init__(self, run: "Run", kind: str, name: str, by: str | None, fields: dict[str, Any]) -> None:
+        self._run = run
+        self._event: Event = {"kind": kind, "name": text(name)}
+        if by is not None:
+            self._event["module"] = text(by)
+        if (inputs := fields.pop("inputs", None)) is not None:
+            self._event["inputs"] = texts(inputs)
+        self._fields = fields
+        cycle = run._decided
+        self._cycle = cycle if cycle is not None and cycle.is_current else None
+        run._calls[self] = None
+        self._started = perf_counter_ns()
+
+    def result(self, content: Any, *, item: str | None = None) -> str:
+        """What the call returned. Returns its id, for use once the call has ended."""
+        self._event["item"] = item = self._run._item(item)
+        self._run._describe(self._event, content)
+        return item
+
+    def end(self, status: str | None = None, *, error: BaseException | None = None, **fields: Any) -> None:
+        """Record the call, once, as `ok`, `error` or `cancelled`. An `error` sets the status by itself."""
+        run, event = self._run, self._event
+        event["duration_ns"] = perf_counter_ns() - self._started
+        event["status"] = status_of(error) if status is None else text(status)
+        if isinstance(attributes := fields.pop("attributes", None), dict):
+            self._fields = with_attributes(self._fields, attributes)
+        fields = self._fields | fields
+        if error is not None:
+            fields = with_attributes(fields, {"error.type": type(error).__name__})
+            fields = run._conceal(fields, "error", text(error))
+        with run._lock:
+            if self in run._calls:
+                del run._calls[self]
+                # A call that outlasts its cycle is judged by the cycle it started in.
+                if self._cycle is not None and not self._cycle.is_current and "workspace" not in fields:
+                    event["workspace"], event["cycle"] = self._cycle.workspace.name, self._cycle.number
+                run._emit(event, fields)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.end(error=error)

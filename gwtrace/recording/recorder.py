@@ -1,0 +1,174 @@
+"""The recorder: one target, its journal, and the runs that are open on it."""
+
+import atexit
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, Self
+
+from gwtrace.events import Event
+from gwtrace.recording.digests import Digester
+from gwtrace.recording.run import Run
+from gwtrace.recording.values import line
+from gwtrace.storage.journal import ROLL_BYTES, ROLL_SECONDS, Journal
+from gwtrace.storage.publish import Publisher
+from gwtrace.storage.target import Target
+
+_log = logging.getLogger("gwtrace")
+_ENDS_KEPT = 10_000
+
+# Recorders with something still to publish.
+_open: set["Recorder"] = set()
+
+
+class Recorder:
+    """Writes runs to one target. Get one from `gwtrace.record`."""
+
+    def __init__(self, target: Target, content: bool, roll_bytes: int, roll_seconds: float) -> None:
+        self.path = target.path
+        self.keeps_content = content
+        self.digest = Digester().digest
+        self.lost = 0
+        """How many events could not be stored."""
+        self._publisher = Publisher(target, self._not_published)
+        self._journal = Journal(target, self._publisher.soon, roll_bytes, roll_seconds)
+        self._lock = threading.RLock()
+        self._runs: set[Run] = set()
+        self._unstored_ends: deque[bytes] = deque(maxlen=_ENDS_KEPT)
+        self._warned: set[str] = set()
+        _open.add(self)
+
+    def run(
+        self,
+        name: str,
+        *,
+        run_id: str | None = None,
+        source: str | None = None,
+        covers: Iterable[str] | None = None,
+        **fields: Any,
+    ) -> Run:
+        """Start a run of the system `name`. End it with `with`, or with `Run.end` from any thread.
+
+        `fields` are those of `run_start`: `system_version`, `thread`, `parent_run`, `task`, `condition`.
+        """
+        _open.add(self)
+        return Run(self, run_id, source, {"name": name, "covers": covers, **fields})
+
+    def flush(self) -> None:
+        """Move everything recorded so far into Parquet."""
+        with self._lock:
+            self._store_ends()
+            self._journal.close()
+        self._publisher.now()
+
+    def close(self) -> None:
+        """End open runs as cancelled, and flush. Runs by itself when Python exits."""
+        for run in list(self._runs):
+            run.end("cancelled", "recorder_closed")
+        _open.discard(self)
+        self.flush()
+
+    def warn_once(self, problem: str, error: BaseException) -> None:
+        """Log a problem the first time. Only an OSError's text is shown: another's may hold content."""
+        if problem not in self._warned:
+            self._warned.add(problem)
+            cause = str(error) if isinstance(error, OSError) else type(error).__name__
+            _log.warning("gwtrace: %s (%s)", problem, cause)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _store(self, event: Event) -> None:
+        """Append one event. The caller holds the lock."""
+        try:
+            self._journal.append(line(event))
+        except Exception as error:
+            self.lost += 1
+            self.warn_once(f"cannot write to {self.path}; lost events will show as gaps", error)
+            if event["kind"] == "run_end":
+                self._unstored_ends.append(line(event))
+        else:
+            if self._unstored_ends:
+                self._store_ends()
+
+    def _store_ends(self) -> None:
+        """A run that was lost whole would leave no gap to see, so its end waits for the disk."""
+        try:
+            while self._unstored_ends:
+                self._journal.append(self._unstored_ends[0])
+                self._unstored_ends.popleft()
+                self.lost -= 1
+        except OSError:
+            return
+
+    def _not_published(self, error: Exception) -> None:
+        if not self.lost:
+            self.warn_once(f"cannot write Parquet to {self.path}; the events stay in its journal", error)
+
+    def _before_fork(self) -> None:
+        self._publisher.busy.acquire()
+        self._lock.acquire()
+        try:
+            for run in self._runs:
+                run._share_counts()
+        except OSError as error:
+            self.warn_once("cannot share open runs with a forked child", error)
+
+    def _after_fork(self, in_child: bool) -> None:
+        if in_child:
+            self._journal.close()
+            self._publisher.reset()
+            self._unstored_ends.clear()
+            self._runs.clear()
+        self._lock.release()
+        self._publisher.busy.release()
+
+
+def record(
+    path: str | os.PathLike[str],
+    *,
+    content: bool = False,
+    roll_bytes: int = ROLL_BYTES,
+    roll_seconds: float = ROLL_SECONDS,
+) -> Recorder:
+    """Record to one file (a path ending in `.parquet`) or to a folder of parts.
+
+    Content is stored as keyed digests, and also as text if `content` is true. A folder gets a new part
+    once the journal has `roll_bytes` or is `roll_seconds` old.
+    """
+    return Recorder(Target.at(path), content, roll_bytes, roll_seconds)
+
+
+_fork_lock = threading.RLock()
+_forking: list[Recorder] = []
+
+
+def _before_fork() -> None:
+    _fork_lock.acquire()
+    for recorder in list(_open):
+        _forking.append(recorder)
+        recorder._before_fork()
+
+
+def _after_fork(in_child: bool) -> None:
+    while _forking:
+        _forking.pop()._after_fork(in_child)
+    _fork_lock.release()
+
+
+def _close_all() -> None:
+    for recorder in list(_open):
+        recorder.close()
+
+
+os.register_at_fork(
+    before=_before_fork,
+    after_in_parent=lambda: _after_fork(in_child=False),
+    after_in_child=lambda: _after_fork(in_child=True),
+)
+atexit.register(_close_all)

@@ -1,0 +1,204 @@
+"""A run: the numbering of its events, and every kind of event that needs no workspace."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import count
+from typing import TYPE_CHECKING, Any, Self
+
+from gwtrace.events import SPEC_VERSION, Event
+from gwtrace.recording.call import Call, status_of
+from gwtrace.recording.digests import as_text
+from gwtrace.recording.forks import shared
+from gwtrace.recording.values import fit, text, texts, with_attributes
+from gwtrace.recording.workspace import Cycle, Workspace
+from gwtrace.storage.target import unique_name
+
+if TYPE_CHECKING:
+    from gwtrace.recording.recorder import Recorder
+
+_now = datetime.now
+
+
+class Run:
+    """One run of a system, as one source sees it. Get one from `Recorder.run`.
+
+    Items are named by their ids, which are plain strings. Every method also takes the fields that any
+    event may have, such as `inputs`, `basis` and `attributes`.
+    """
+
+    def __init__(
+        self, recorder: "Recorder", run_id: str | None, source: str | None, start: dict[str, Any]
+    ) -> None:
+        self.recorder = recorder
+        self.id = unique_name() if run_id is None else text(run_id)
+        self.source = None if source is None else text(source)
+        self._lock = recorder._lock
+        self._seqs: Iterator[int] = count()
+        self._item_numbers: Iterator[int] = count(1)
+        self._item_prefix = f"{self.source or ''}#"
+        self._workspaces: dict[str, Workspace] = {}
+        self._calls: dict[Call, None] = {}
+        self._decided: Cycle | None = None
+        with self._lock:
+            recorder._runs.add(self)
+            self._emit({"kind": "run_start", "spec_version": SPEC_VERSION}, start)
+
+    def workspace(
+        self,
+        name: str,
+        *,
+        k: int | None = None,
+        capacity: int | None = None,
+        policy: str | None = None,
+        **fields: Any,
+    ) -> Workspace:
+        """Declare a workspace. With a `policy` it is gated; without, anyone may write."""
+        name = text(name)
+        with self._lock:
+            declared = {"k": k, "capacity": capacity, "policy": policy, **fields}
+            self._emit({"kind": "workspace", "workspace": name}, declared)
+            return self._workspaces.setdefault(name, Workspace(self, name))
+
+    def goal(self, goal: str, content: Any = None, **fields: Any) -> None:
+        """Set or change the goal. `goal` is a label, stable across runs; its wording is `content`."""
+        self._emit(self._describe({"kind": "goal", "goal": text(goal)}, content), fields)
+
+    def input(
+        self, content: Any = None, *, name: str | None = None, item: str | None = None, **fields: Any
+    ) -> str:
+        """Content from outside: a `task`, `evidence`, `distractor` or `reminder`. Returns its id."""
+        item = self._item(item)
+        self._emit(self._describe({"kind": "input", "item": item}, content), {"name": name, **fields})
+        return item
+
+    def action(self, name: str, *, by: str, options: Iterable[str] | None = None, **fields: Any) -> None:
+        """`name` was chosen among `options`: a tool, a route, a speaker, or to stop."""
+        event = {"kind": "action", "module": text(by), "name": text(name)}
+        self._emit(event, {"options": options, **fields})
+
+    def memory_read(
+        self,
+        store: str,
+        *,
+        by: str | None = None,
+        key: Any = None,
+        found: Iterable[Any] = (),
+        items: Iterable[str] | None = None,
+        **fields: Any,
+    ) -> list[str]:
+        """A look-up by `key` gave the contents in `found`. Returns an id for each, or the given `items`."""
+        try:
+            results = [found] if isinstance(found, str | bytes | dict) else list(found)
+        except Exception:
+            results = [] if found is None else [found]
+        ids = [self._item(None) for _ in results] if items is None else texts(items)
+        event = self._describe({"kind": "memory_read", "name": text(store), "items": ids}, results or None)
+        self._emit(event, self._conceal({"module": by, **fields}, "key", key))
+        return list(ids)
+
+    def memory_write(
+        self,
+        store: str,
+        content: Any = None,
+        *,
+        by: str | None = None,
+        op: str = "upsert",
+        key: Any = None,
+        items: Iterable[str] | None = None,
+        item: str | None = None,
+        **fields: Any,
+    ) -> str | None:
+        """Store known `items`, or new `content`, whose id is returned."""
+        if content is not None or item is not None:
+            item = self._item(item)
+        event = self._describe({"kind": "memory_write", "name": text(store), "op": text(op)}, content)
+        self._emit(event, self._conceal({"module": by, "items": items, "item": item, **fields}, "key", key))
+        return item
+
+    def tool(self, name: str, *, by: str | None = None, arguments: Any = None, **fields: Any) -> Call:
+        """Start a tool call. It is recorded when it ends, by `with` or by `Call.end`."""
+        return Call(self, "tool_call", name, by, self._conceal(fields, "arguments", arguments))
+
+    def model(self, name: str, *, by: str | None = None, prompt: Any = None, **fields: Any) -> Call:
+        """Start a model call. It is recorded when it ends, by `with` or by `Call.end`."""
+        return Call(self, "model_call", name, by, self._conceal(fields, "prompt", prompt))
+
+    def intervention(self, name: str, *, items: Iterable[str] | None = None, **fields: Any) -> None:
+        """An experimenter changed something. To change W itself, see `Cycle.intervene`."""
+        self._emit({"kind": "intervention", "name": text(name)}, {"items": items, **fields})
+
+    def outcome(self, name: str, score: float, *, function: str | None = None, **fields: Any) -> None:
+        """How well a task went, by the measure `name`."""
+        self._emit({"kind": "outcome", "name": text(name)}, {"score": score, "function": function, **fields})
+
+    def event(self, kind: str, content: Any = None, **fields: Any) -> None:
+        """Any event, by the field names of the standard. The run adds `run_id`, `seq` and `time`."""
+        self._emit(self._describe({"kind": text(kind)}, content), fields)
+
+    def end(
+        self,
+        status: str | None = None,
+        name: str | None = None,
+        *,
+        error: BaseException | None = None,
+        **fields: Any,
+    ) -> None:
+        """End the run, once: `ok`, `error`, `cancelled` or `paused`, by the termination criterion `name`.
+
+        Calls still open are recorded as cancelled. A forked child cannot end its parent's run.
+        """
+        status = status_of(error) if status is None else text(status)
+        if name is None:
+            name = type(error).__name__ if error is not None else "completed" if status == "ok" else status
+        event = {"kind": "run_end", "status": status, "name": text(name)}
+        self._describe(event, None if error is None else text(error))
+        with self._lock:
+            if self in self.recorder._runs:
+                self.recorder._runs.remove(self)
+                for call in list(self._calls):
+                    call.end("cancelled", attributes={"unfinished": True})
+                self._emit(event, fields)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.end(error=error)
+
+    def _item(self, own: str | None) -> str:
+        if own is not None:
+            return text(own)
+        with self._lock:
+            return f"{self._item_prefix}{next(self._item_numbers)}"
+
+    def _describe(self, event: Event, content: Any) -> Event:
+        """Add the content's digest, and the content itself if the user asked for that."""
+        if content is not None:
+            event["digest"] = self.recorder.digest(content)
+            if self.recorder.keeps_content:
+                event["content"] = as_text(content)
+        return event
+
+    def _conceal(self, fields: dict[str, Any], label: str, content: Any) -> dict[str, Any]:
+        """The same for an event's second piece of content, which goes in `attributes`."""
+        if content is None:
+            return fields
+        described = self._describe({}, content)
+        return with_attributes(fields, {f"{label}.{part}": value for part, value in described.items()})
+
+    def _emit(self, event: Event, fields: dict[str, Any] | None = None) -> None:
+        """Number and store an event whose values fit their fields, with `fields` that may not."""
+        if fields:
+            fit(event, fields)
+        event["run_id"] = self.id
+        if self.source is not None:
+            event["source"] = self.source
+        with self._lock:
+            event["seq"] = next(self._seqs)
+            if "time" not in event:
+                event["time"] = _now(UTC)
+            self.recorder._store(event)
+
+    def _share_counts(self) -> None:
+        self._seqs = shared(self._seqs)
+        self._item_numbers = shared(self._item_numbers)

@@ -1,0 +1,207 @@
+"""A workspace and its cycles: proposals, selections, updates and reads."""
+
+from collections.abc import Iterable
+from math import isfinite
+from typing import TYPE_CHECKING, Any, Self
+
+from gwtrace.events import Event
+from gwtrace.recording.values import integer, text, texts
+
+if TYPE_CHECKING:
+    from gwtrace.recording.run import Run
+
+
+class Workspace:
+    """Numbers cycles and versions. It enforces nothing. Get one from `Run.workspace`."""
+
+    def __init__(self, run: "Run", name: str) -> None:
+        self.run = run
+        self.name = name
+        self.version = 0
+        self._latest: Cycle | None = None
+        self._highest_recorded = -1
+
+    def cycle(self, number: int | None = None) -> "Cycle":
+        """The next cycle, or the one with your own `number`. Asking again for the latest returns it."""
+        with self.run._lock:
+            latest = self._latest
+            if number is None or (number := integer(number)) is None:
+                number = 0 if latest is None else latest.number + 1
+            if latest is not None and number <= latest.number:
+                return latest if number == latest.number else Cycle(self, number, complete=False)
+            self._latest = Cycle(self, number)
+            return self._latest
+
+    @property
+    def current(self) -> "Cycle":
+        """The latest cycle, opened if there is none."""
+        return self._latest or self.cycle(0)
+
+    def write(self, module: str, content: Any = None, *, remove: Iterable[str] = (), **fields: Any) -> str:
+        """Write to an ungated workspace: propose and commit, in the current cycle. Returns the id."""
+        cycle = self.current
+        item = cycle.propose(module, content, **fields)
+        cycle.commit([item], remove, by=module, basis=fields.get("basis"))
+        return item
+
+    def evict(self, items: Iterable[str], *, by: str, **fields: Any) -> None:
+        """Remove items, between cycles or within one."""
+        self.current.commit(remove=items, by=by, **fields)
+
+    def restore(self, content: Any = None, *, by: str, item: str | None = None, **fields: Any) -> str:
+        """Carry an item over from an earlier run, before the first proposal. Returns its id."""
+        item = self.run._item(item)
+        self.current._update("restore", [item], [], by, fields, item, content)
+        return item
+
+    def read(self, module: str, *, function: str, **fields: Any) -> None:
+        """As `Cycle.read`, in the current cycle."""
+        self.current.read(module, function=function, **fields)
+
+
+class Cycle:
+    """One round of competition. Get one from `Workspace.cycle`; `with` is optional."""
+
+    __slots__ = ("_complete", "_offered", "_run", "number", "workspace")
+
+    def __init__(self, workspace: Workspace, number: int, complete: bool = True) -> None:
+        self.workspace = workspace
+        self.number = number
+        self._run = workspace.run
+        self._offered: dict[str, None] = {}
+        # A second handle on an earlier cycle has not seen all of its proposals.
+        self._complete = complete
+
+    @property
+    def is_current(self) -> bool:
+        """False once an event of a later cycle has been recorded."""
+        return self.workspace._highest_recorded <= self.number
+
+    def propose(
+        self,
+        module: str,
+        content: Any = None,
+        *,
+        score: float | None = None,
+        item: str | None = None,
+        inputs: Iterable[str] | None = None,
+        **fields: Any,
+    ) -> str:
+        """Offer content, or a known `item` again. Returns its id. `eligible=False` marks a veto."""
+        run = self._run
+        event = run._describe({"kind": "candidate", "module": text(module)}, content)
+        if type(score) is float and isfinite(score):
+            event["score"] = score
+        elif score is not None:
+            fields["score"] = score
+        if inputs is not None:
+            event["inputs"] = texts(inputs)
+        with run._lock:
+            event["item"] = item = run._item(item)
+            self._offered[item] = None
+            self._emit(event, fields)
+        return item
+
+    def select(
+        self, selected: Iterable[str], *, by: str, suppressed: Iterable[str] | None = None, **fields: Any
+    ) -> None:
+        """Record the winners. Unless you list `suppressed`, it is every other proposal so far."""
+        winners = texts(selected)
+        event = {"kind": "selection", "module": text(by), "selected": winners}
+        with self._run._lock:
+            if suppressed is not None:
+                event["suppressed"] = texts(suppressed)
+            elif self._complete:
+                losers = self._offered.copy()
+                for item in winners:
+                    losers.pop(item, None)
+                event["suppressed"] = list(losers)
+            self._run._decided = self
+            self._emit(event, fields)
+
+    def commit(
+        self,
+        add: Iterable[str] = (),
+        remove: Iterable[str] = (),
+        *,
+        by: str,
+        op: str | None = None,
+        **fields: Any,
+    ) -> None:
+        """Record a change to W. `op` defaults to `append`, `overwrite` or `delete`, as the change is."""
+        added, removed = texts(add), texts(remove)
+        if op is None:
+            op = "append" if not removed else "overwrite" if added else "delete"
+        self._update(text(op), added, removed, by, fields)
+
+    def merge(
+        self,
+        content: Any = None,
+        *,
+        inputs: Iterable[str],
+        by: str,
+        remove: Iterable[str] = (),
+        item: str | None = None,
+        **fields: Any,
+    ) -> str:
+        """Commit a new item made from winners and residents. Returns its id."""
+        item = self._run._item(item)
+        self._update("merge", [item], texts(remove), by, {"inputs": inputs, **fields}, item, content)
+        return item
+
+    def intervene(
+        self,
+        name: str,
+        add: Iterable[str] = (),
+        remove: Iterable[str] = (),
+        *,
+        by: str = "experimenter",
+        **fields: Any,
+    ) -> None:
+        """Record an experimenter's change in this cycle, and what it added to W or removed."""
+        added, removed = texts(add), texts(remove)
+        event = {"kind": "intervention", "module": text(by), "name": text(name), "items": added + removed}
+        with self._run._lock:
+            self._emit(event, fields)
+            if added or removed:
+                self._update("intervene", added, removed, by, {})
+
+    def read(self, module: str, *, function: str, **fields: Any) -> None:
+        """`module` read W, for `function`. It saw all of the latest version, or `items` of `version`."""
+        event: Event = {"kind": "read", "module": text(module), "function": text(function)}
+        with self._run._lock:
+            event["version"] = self.workspace.version
+            self._emit(event, fields)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+    def _update(
+        self,
+        op: str,
+        added: list[str],
+        removed: list[str],
+        by: str,
+        fields: dict[str, Any],
+        item: str | None = None,
+        content: Any = None,
+    ) -> None:
+        event: Event = {"kind": "update", "module": text(by), "op": op, "added": added, "removed": removed}
+        if item is not None:
+            event["item"] = item
+            self._run._describe(event, content)
+        with self._run._lock:
+            event["version"] = self.workspace.version = self.workspace.version + 1
+            self._emit(event, fields)
+
+    def _emit(self, event: Event, fields: dict[str, Any]) -> None:
+        """Tag and store an event. The caller holds the lock."""
+        workspace = self.workspace
+        event["workspace"] = workspace.name
+        event["cycle"] = number = self.number
+        if number > workspace._highest_recorded:
+            workspace._highest_recorded = number
+        self._run._emit(event, fields)

@@ -1,0 +1,1 @@
+"""Journals, and their safe passage into Parquet."""

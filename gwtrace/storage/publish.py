@@ -1,0 +1,73 @@
+"""Turning journals that nobody is writing into Parquet."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from gwtrace.storage.locks import claimed, exclusive
+from gwtrace.storage.target import Target
+
+_JOURNALS_PER_REWRITE = 128
+
+
+def publish(target: Target, failed: Callable[[Exception], None]) -> None:
+    """Publish every closed or abandoned journal. One that fails stays, and readers still read it."""
+    journals = target.journals()
+    step = _JOURNALS_PER_REWRITE if target.is_file else 1
+    for start in range(0, len(journals), step):
+        try:
+            _fold(target, journals[start : start + step])
+        except Exception as error:
+            failed(error)
+
+
+def _fold(target: Target, journals: list[Path]) -> None:
+    with ExitStack() as held:
+        if target.is_file:
+            held.enter_context(exclusive(target.path))
+        ours = [journal for journal in journals if held.enter_context(claimed(journal))]
+        if any(journal.stat().st_size for journal in ours):
+            from gwtrace.storage import parquet
+
+            tables = chain.from_iterable(map(parquet.journal_tables, ours))
+            if target.is_file:
+                parquet.extend(target.path, tables)
+            else:
+                parquet.write_atomically(ours[0].with_suffix(".parquet"), tables)
+        for journal in ours:
+            journal.unlink()
+
+
+class Publisher:
+    """Runs `publish` for one target, one call at a time."""
+
+    def __init__(self, target: Target, failed: Callable[[Exception], None]) -> None:
+        self._target = target
+        self._failed = failed
+        self.busy = threading.RLock()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget a waiting thread, which a forked child does not inherit."""
+        self._waiting = False
+
+    def now(self) -> None:
+        with self.busy:
+            self._waiting = False
+            try:
+                publish(self._target, self._failed)
+            except OSError as error:
+                self._failed(error)
+
+    def soon(self) -> None:
+        """Publish on another thread, so that the caller does not wait."""
+        if self._waiting:
+            return
+        self._waiting = True
+        try:
+            threading.Thread(target=self.now, name="gwtrace-publish", daemon=True).start()
+        except RuntimeError as error:
+            self._waiting = False
+            self._failed(error)

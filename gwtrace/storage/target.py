@@ -1,0 +1,45 @@
+"""Where a trace's files lie, and what they are called."""
+
+import glob
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+JOURNAL_SUFFIX = ".journal"
+
+
+def unique_name() -> str:
+    """32 hex digits that sort by the time they were made."""
+    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+
+
+@dataclass(frozen=True)
+class Target:
+    """One Parquet file, or a folder of parts. Journals lie beside the file, or in the folder."""
+
+    path: Path
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> "Target":
+        """Resolved now, so that a later change of directory cannot move it."""
+        return cls(Path(os.path.realpath(os.path.expanduser(path))))
+
+    @property
+    def is_file(self) -> bool:
+        return self.path.suffix.lower() == ".parquet"
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.is_file else self.path
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.path.name}." if self.is_file else "part-"
+
+    def new_journal(self) -> Path:
+        return self.folder / f"{self._prefix}{unique_name()}{JOURNAL_SUFFIX}"
+
+    def journals(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob(f"{glob.escape(self._prefix)}{'[0-9a-f]' * 32}{JOURNAL_SUFFIX}"))

@@ -1,0 +1,14 @@
+"""Text from a trace, made safe for where it goes."""
+
+
+def printable(text: str) -> str:
+    """One line for a terminal: control and direction characters are spelled out as escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def sql_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

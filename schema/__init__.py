@@ -1,0 +1,1 @@
+"""The standard as data: JSON Schemas and conformance cases."""

@@ -1,0 +1,1 @@
+"""The SQL behind every verdict: shared views and one file per check."""
