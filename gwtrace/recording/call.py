@@ -46,9 +46,10 @@ class Call:
         run, event = self._run, self._event
         event["duration_ns"] = perf_counter_ns() - self._started
         event["status"] = status_of(error) if status is None else text(status)
-        if isinstance(attributes := fields.pop("attributes", None), dict):
+        if fields and isinstance(attributes := fields.pop("attributes", None), dict):
             self._fields = with_attributes(self._fields, attributes)
-        fields = self._fields | fields
+        if self._fields:
+            fields = self._fields | fields
         if error is not None:
             fields = with_attributes(fields, {"error.type": type(error).__name__})
             fields = run._conceal(fields, "error", text(error))
@@ -58,7 +59,7 @@ class Call:
                 # A call that outlasts its cycle is judged by the cycle it started in.
                 if self._cycle is not None and not self._cycle.is_current and "workspace" not in fields:
                     event["workspace"], event["cycle"] = self._cycle.workspace.name, self._cycle.number
-                run._emit(event, fields)
+                run._emit_locked(event, fields)
 
     def __enter__(self) -> Self:
         return self

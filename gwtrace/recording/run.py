@@ -166,10 +166,11 @@ class Run:
         self.end(error=error)
 
     def _item(self, own: str | None) -> str:
-        if own is not None:
-            return text(own)
         with self._lock:
-            return f"{self._item_prefix}{next(self._item_numbers)}"
+            return self._item_locked(own)
+
+    def _item_locked(self, own: str | None) -> str:
+        return f"{self._item_prefix}{next(self._item_numbers)}" if own is None else text(own)
 
     def _describe(self, event: Event, content: Any) -> Event:
         """Add the content's digest, and the content itself if the user asked for that."""
@@ -188,16 +189,18 @@ class Run:
 
     def _emit(self, event: Event, fields: dict[str, Any] | None = None) -> None:
         """Number and store an event whose values fit their fields, with `fields` that may not."""
-        if fields:
-            fit(event, fields)
+        with self._lock:
+            self._emit_locked(event, fields)
+
+    def _emit_locked(self, event: Event, fields: dict[str, Any] | None) -> None:
         event["run_id"] = self.id
+        event["time"] = _now(UTC)
         if self.source is not None:
             event["source"] = self.source
-        with self._lock:
-            event["seq"] = next(self._seqs)
-            if "time" not in event:
-                event["time"] = _now(UTC)
-            self.recorder._store(event)
+        if fields:
+            fit(event, fields)
+        event["seq"] = next(self._seqs)
+        self.recorder._store(event)
 
     def _share_counts(self) -> None:
         self._seqs = shared(self._seqs)

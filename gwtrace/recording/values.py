@@ -25,10 +25,14 @@ def text(value: Any) -> str:
 
 def texts(values: Any) -> list[str]:
     """A list of ids or labels. A lone one stands for a list of one."""
-    if isinstance(values, str):
-        return [text(values)]
     try:
-        return [value if type(value) is str else text(value) for value in values]
+        if isinstance(values, str):
+            return [text(values)]
+        listed = list(values)
+        for value in listed:
+            if type(value) is not str:
+                return list(map(text, listed))
+        return listed
     except Exception:
         return [] if values is None else [text(values)]
 

@@ -97,7 +97,7 @@ class Cycle:
         if inputs is not None:
             event["inputs"] = texts(inputs)
         with run._lock:
-            event["item"] = item = run._item(item)
+            event["item"] = item = run._item_locked(item)
             self._offered[item] = None
             self._emit(event, fields)
         return item
@@ -130,9 +130,8 @@ class Cycle:
     ) -> None:
         """Record a change to W. `op` defaults to `append`, `overwrite` or `delete`, as the change is."""
         added, removed = texts(add), texts(remove)
-        if op is None:
-            op = "append" if not removed else "overwrite" if added else "delete"
-        self._update(text(op), added, removed, by, fields)
+        op = text(op) if op is not None else "append" if not removed else "overwrite" if added else "delete"
+        self._update(op, added, removed, by, fields)
 
     def merge(
         self,
@@ -204,4 +203,4 @@ class Cycle:
         event["cycle"] = number = self.number
         if number > workspace._highest_recorded:
             workspace._highest_recorded = number
-        self._run._emit(event, fields)
+        self._run._emit_locked(event, fields)

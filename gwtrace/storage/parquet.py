@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,18 +25,40 @@ _ARROW_TYPES = {
 }
 ARROW_SCHEMA = pa.schema([(name, _ARROW_TYPES[kind]) for name, kind in FIELDS.items()])
 
-_GROUP_BYTES = 16 << 20
+_BLOCK_BYTES = 1 << 19
+_BLOCKS_PER_GROUP = 32
 _LABELS = ["run_id", "kind", "source", "basis", "module", "workspace", "name", "op", "function", "status"]
-_PARSE = pyarrow.json.ParseOptions(explicit_schema=ARROW_SCHEMA, unexpected_field_behavior="ignore")
 
 
 def journal_tables(journal: Path) -> Iterator[pa.Table]:
     """A journal's events, a row group at a time. A torn last line is an unfinished tail."""
+    blocks = _blocks(journal)
+    while group := list(islice(blocks, _BLOCKS_PER_GROUP)):
+        yield _conform(pa.concat_tables(group, promote_options="default"), ARROW_SCHEMA)
+
+
+def _blocks(journal: Path) -> Iterator[pa.Table]:
+    """Parsing costs per column, so expect only the fields seen so far, until a block has another."""
+    seen = pa.schema([])
     with journal.open("rb") as file:
-        while block := file.read(_GROUP_BYTES) + file.readline():
-            if size := block.rfind(b"\n") + 1:
-                options = pyarrow.json.ReadOptions(use_threads=False, block_size=size)
-                yield pyarrow.json.read_json(pa.BufferReader(memoryview(block)[:size]), options, _PARSE)
+        while block := file.read(_BLOCK_BYTES) + file.readline():
+            if lines := memoryview(block)[: block.rfind(b"\n") + 1]:
+                try:
+                    table = _parse(lines, seen)
+                except pa.ArrowInvalid:
+                    table = _parse(lines, ARROW_SCHEMA)
+                    seen = pa.schema(
+                        [f for f in ARROW_SCHEMA if f in seen or table[f.name].null_count < len(table)]
+                    )
+                yield table
+
+
+def _parse(lines: memoryview, schema: pa.Schema) -> pa.Table:
+    return pyarrow.json.read_json(
+        pa.BufferReader(lines),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines)),
+        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+    )
 
 
 def write_atomically(path: Path, tables: Iterable[pa.Table], schema: pa.Schema = ARROW_SCHEMA) -> None:

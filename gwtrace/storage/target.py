@@ -6,12 +6,24 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from gwtrace.errors import TraceError
+
 JOURNAL_SUFFIX = ".journal"
+MANIFEST = "SHA256SUMS"
+SIGNATURE = "SHA256SUMS.sig"
 
 
 def unique_name() -> str:
     """32 hex digits that sort by the time they were made."""
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+
+
+def refuse_sealed(path: Path) -> None:
+    """Raise if `path` is in, or is, a sealed folder. Call it before writing or deleting evidence."""
+    path = path.resolve()
+    for folder in (path, *path.parents):
+        if (folder / MANIFEST).is_file() and (folder / SIGNATURE).is_file():
+            raise TraceError(f"{folder} is sealed", "work on a copy, or write somewhere else")
 
 
 @dataclass(frozen=True)
