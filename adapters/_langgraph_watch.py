@@ -1,0 +1,97 @@
+"""A copy of a graph whose state and store can be watched.
+
+Callbacks show a node's output before the reducers, and only the keys in its input schema. The state
+itself is in the channels that each run gets from `BaseChannel.from_checkpoint`.
+"""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from gwtrace.adapters._declaration import Declaration
+from langgraph.channels import BaseChannel
+from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore, Op, Result
+
+Graph = Pregel[Any, Any, Any, Any]
+Channel = BaseChannel[Any, Any, Any]
+
+
+@dataclass(eq=False)
+class Plan:
+    """A graph, and the workspaces whose keys are in its state."""
+
+    graph: Graph
+    keys: list[str] = field(default_factory=list)
+    declared: list[Declaration] = field(default_factory=list)
+
+
+def state_keys(graph: Graph) -> list[str]:
+    builder = getattr(graph, "builder", None)
+    return [] if builder is None else list(builder.channels)
+
+
+def subgraphs(graph: Graph) -> dict[str, Graph]:
+    """The nodes that are graphs themselves."""
+    return {name: node.bound for name, node in graph.nodes.items() if isinstance(node.bound, Pregel)}
+
+
+def watched(
+    graph: Graph,
+    declared: list[Declaration],
+    adopt: Callable[[Graph], list[Declaration]],
+    opened: Callable[[Plan, str, Channel], None],
+) -> Graph:
+    """A copy that tells `opened` of each channel a run gets. `adopt` takes over an earlier tracing."""
+    graph = copy(graph)
+    declared = declared + [each for each in adopt(graph) if all(each.key != d.key for d in declared)]
+    keys = state_keys(graph)
+    plan = Plan(graph, keys, [each for each in declared if each.keys <= set(keys)])
+    graph.channels = {
+        key: _reporting(spec, plan, key, opened) if key in keys and isinstance(spec, BaseChannel) else spec
+        for key, spec in graph.channels.items()
+    }
+    graph.nodes = dict(graph.nodes)
+    for name, subgraph in subgraphs(graph).items():
+        inner = watched(subgraph, declared, adopt, opened)
+        graph.nodes[name] = graph.nodes[name].copy({"bound": inner})
+    return graph
+
+
+def _reporting(spec: Channel, plan: Plan, key: str, opened: Callable[[Plan, str, Channel], None]) -> Channel:
+    """`spec` under a subclass of its own type. The channels that it makes are the original's."""
+
+    def from_checkpoint(_self: Channel, checkpoint: Any) -> Channel:
+        channel = spec.from_checkpoint(checkpoint)
+        opened(plan, key, channel)
+        return channel
+
+    kind: Any = type(spec)
+    twin = copy(spec)
+    twin.__class__ = type(kind)(kind.__name__, (kind,), {"__slots__": (), "from_checkpoint": from_checkpoint})
+    return twin
+
+
+class WatchedStore(BaseStore):
+    """Passes everything to `inner`, and tells `done` of each batch that succeeded."""
+
+    def __init__(self, inner: BaseStore, done: Callable[[str, list[Op], list[Result]], None]) -> None:
+        self.inner = inner
+        self.done = done
+        self.name: str = inner.name if isinstance(inner, WatchedStore) else type(inner).__name__
+        self.supports_ttl = inner.supports_ttl
+        self.ttl_config = inner.ttl_config
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        results = self.inner.batch(ops := list(ops))
+        self.done(self.name, ops, results)
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        results = await self.inner.abatch(ops := list(ops))
+        self.done(self.name, ops, results)
+        return results
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "inner"), name)
