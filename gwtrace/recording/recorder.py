@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from gwtrace.events import Event
 from gwtrace.recording.digests import Digester
@@ -15,6 +15,11 @@ from gwtrace.recording.values import line
 from gwtrace.storage.journal import ROLL_BYTES, ROLL_SECONDS, Journal
 from gwtrace.storage.publish import Publisher
 from gwtrace.storage.target import Target
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+    from gwtrace.otel.emit import SpanEmitter
 
 _log = logging.getLogger("gwtrace")
 _ENDS_KEPT = 10_000
@@ -26,7 +31,14 @@ _open: set["Recorder"] = set()
 class Recorder:
     """Writes runs to one target. Get one from `gwtrace.record`."""
 
-    def __init__(self, target: Target, content: bool, roll_bytes: int, roll_seconds: float) -> None:
+    def __init__(
+        self,
+        target: Target,
+        content: bool,
+        roll_bytes: int,
+        roll_seconds: float,
+        spans: "bool | TracerProvider" = False,
+    ) -> None:
         self.path = target.path
         self.keeps_content = content
         self.digest = Digester().digest
@@ -34,7 +46,12 @@ class Recorder:
         """How many events could not be stored."""
         self._publisher = Publisher(target, self._not_published)
         self._journal = Journal(target, self._publisher.soon, roll_bytes, roll_seconds)
-        self._lock = threading.RLock()
+        self._spans: SpanEmitter | None = None
+        if spans:
+            from gwtrace.otel import emit
+
+            self._spans = emit.SpanEmitter(None if spans is True else spans, self.path, self.warn_once)
+        self._lock = self._spans or threading.RLock()
         self._runs: set[Run] = set()
         self._unstored_ends: deque[bytes] = deque(maxlen=_ENDS_KEPT)
         self._warned: set[str] = set()
@@ -55,6 +72,13 @@ class Recorder:
         """
         _open.add(self)
         return Run(self, run_id, source, {"name": name, "covers": covers, **fields})
+
+    def store(self, events: Iterable[Event]) -> None:
+        """Journal events that are already whole, such as those made from spans."""
+        _open.add(self)
+        with self._lock:
+            for event in events:
+                self._store(event, is_new=False)
 
     def flush(self) -> None:
         """Move everything recorded so far into Parquet."""
@@ -83,14 +107,16 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _store(self, event: Event) -> None:
+    def _store(self, event: Event, is_new: bool = True) -> None:
         """Append one event. The caller holds the lock."""
+        if self._spans is not None and is_new:
+            event = self._spans.link(event)
         try:
             self._journal.append(line(event))
         except Exception as error:
             self.lost += 1
             self.warn_once(f"cannot write to {self.path}; lost events will show as gaps", error)
-            if event["kind"] == "run_end":
+            if event.get("kind") == "run_end":
                 self._unstored_ends.append(line(event))
         else:
             if self._unstored_ends:
@@ -133,6 +159,7 @@ def record(
     path: str | os.PathLike[str],
     *,
     content: bool = False,
+    spans: "bool | TracerProvider" = False,
     roll_bytes: int = ROLL_BYTES,
     roll_seconds: float = ROLL_SECONDS,
 ) -> Recorder:
@@ -140,8 +167,11 @@ def record(
 
     Content is stored as keyed digests, and also as text if `content` is true. A folder gets a new part
     once the journal has `roll_bytes` or is `roll_seconds` old.
+
+    With `spans`, each event is also an OpenTelemetry span under the current one, made by the given
+    tracer provider or, if it is True, by the global one.
     """
-    return Recorder(Target.at(path), content, roll_bytes, roll_seconds)
+    return Recorder(Target.at(path), content, roll_bytes, roll_seconds, spans)
 
 
 _fork_lock = threading.RLock()

@@ -1,0 +1,1 @@
+"""OpenTelemetry in and out: events as spans, and other conventions' spans as events."""

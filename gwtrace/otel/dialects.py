@@ -1,0 +1,253 @@
+"""What one span says in the GenAI, OpenInference or Traceloop convention, without its content."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import orjson
+
+from gwtrace.events import Event
+from gwtrace.otel.allowed import allowed, label, type_name
+from gwtrace.otel.span import Span
+from gwtrace.recording.values import object_text
+
+CALLS = frozenset({"tool_call", "model_call", "memory_read", "memory_write"})
+UNKNOWN = "unknown"
+
+
+@dataclass(slots=True, eq=False)
+class Report:
+    """The few facts kept of a span. Its `role` is a kind in CALLS, or one of these:
+
+    `agent`, `handoff`, `step` (any other part of an agent's work), or empty (not an agent's span).
+    """
+
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    remote_parent: bool
+    start: int
+    end: int
+    scope: str
+    system: str
+    system_version: str | None
+    role: str = ""
+    name: str = UNKNOWN
+    agent: str | None = None
+    thread: str | None = None
+    status: str = "ok"
+    error_type: str | None = None
+    op: str | None = None
+    call_id: str | None = None
+    attributes: str | None = None
+    native: bool = False
+
+
+as_row = attrgetter(*(field.name for field in fields(Report)))
+
+_OPERATIONS = {
+    "execute_tool": "tool_call",
+    "chat": "model_call",
+    "generate_content": "model_call",
+    "text_completion": "model_call",
+    "completion": "model_call",
+    "chat.completions": "model_call",
+    "chat.streaming_completions": "model_call",
+    "text.completions": "model_call",
+    "invoke_agent": "agent",
+    "handoff": "handoff",
+    "agent_handoff": "handoff",
+    "retrieval": "memory_read",
+    "vector_db_retrieve": "memory_read",
+}
+_SPAN_KINDS = {
+    "tool": "tool_call",
+    "llm": "model_call",
+    "agent": "agent",
+    "handoff": "handoff",
+    "retriever": "memory_read",
+}
+_MEMORY_VERBS = {
+    **dict.fromkeys(["search", "query", "retrieve", "recall", "read", "load", "get"], "read"),
+    **dict.fromkeys(["create", "add"], "create"),
+    **dict.fromkeys(["upsert", "save", "write", "put"], "upsert"),
+    "update": "update",
+    "delete": "delete",
+}
+_MEMORY = re.compile(r"(?:([a-z]+)[ ._]memory|memory[ ._]([a-z]+))", re.IGNORECASE)
+_NAMES = {
+    "tool_call": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
+    "model_call": ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
+    "memory_read": ("gen_ai.memory.store.id", "gen_ai.data_source.id", "memory.store.names"),
+    "memory_write": ("gen_ai.memory.store.id", "memory.store.names"),
+    "handoff": ("gen_ai.handoff.to_agent",),
+}
+_CALL_IDS = {
+    "tool_call": ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id"),
+    "model_call": ("gen_ai.response.id",),
+}
+# CrewAI's gen_ai.agent.name is a hash of the role.
+_AGENTS = ("gen_ai.handoff.from_agent", "crewai.agent.role", "gen_ai.agent.name", "agent.name")
+_THREADS = ("gen_ai.conversation.id", "session.id")
+_MARKS = frozenset(
+    {
+        "gen_ai.operation.name",
+        "openinference.span.kind",
+        "traceloop.span.kind",
+        "llm.request.type",
+        "gen_ai.request.model",
+        "gen_ai.tool.name",
+        "ai.toolCall.name",
+    }
+)
+_STOPS = {
+    **dict.fromkeys(["CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError"], "cancelled"),
+    "GraphInterrupt": "paused",
+}
+
+
+def report_of(span: Span) -> Report:
+    report = _bare(span)
+    attributes = span.attributes
+    report.role, report.op = role, _ = role_of(span.name, attributes)
+    if span.failed or "error.type" in attributes or attributes.get("gen_ai.tool.status") == "error":
+        report.error_type = type_name(attributes.get("error.type")) or type_name(span.exception_type)
+        report.status = _STOPS.get((report.error_type or "").rpartition(".")[2], "error")
+    if not role:
+        return report
+    report.agent = agent_of(span.name, attributes, role)
+    report.thread = _first(attributes, _THREADS)
+    if role in _NAMES:
+        report.name = _first(attributes, _NAMES[role]) or _name_from(span.name, role)
+        if _only_bookkeeping(span, report):
+            report.role = "step"
+        elif role in CALLS:
+            call_id = _first(attributes, _CALL_IDS.get(role, ()))
+            if call_id and call_id != report.name and not _is_placeholder(call_id):
+                report.call_id = call_id
+            kept = allowed(attributes)
+            if report.error_type:
+                kept["error.type"] = report.error_type
+            report.attributes = object_text(kept) if kept else None
+    return report
+
+
+def native_report(span: Span, event: Event) -> Report:
+    """A gwtrace span's call, so that another layer's report of it is known for a repeat."""
+    report = _bare(span)
+    report.role, report.name, report.native = event["kind"], label(event["name"]) or UNKNOWN, True
+    return report
+
+
+def _bare(span: Span) -> Report:
+    start = span.start or span.end
+    return Report(
+        span.trace_id,
+        span.span_id,
+        span.parent,
+        span.remote_parent,
+        start,
+        max(start, span.end),
+        span.scope,
+        label(span.resource.get("service.name")) or "unknown_service",
+        label(span.resource.get("service.version")),
+    )
+
+
+def role_of(name: str, attributes: Mapping[str, Any]) -> tuple[str, str | None]:
+    """The span's role and, for a memory write, its `op`. A span may speak several conventions."""
+    if _MARKS.isdisjoint(attributes):
+        if "emory" in name and any("memory" in key for key in attributes):
+            return _memory_role(name) or ("", None)
+        return "", None
+    get = attributes.get
+    operation = label(get("gen_ai.operation.name"))
+    if operation in _OPERATIONS:
+        return _OPERATIONS[operation], None
+    if operation and (memory := _memory_role(operation)):
+        return memory
+    kind = label(get("openinference.span.kind") or get("traceloop.span.kind"))
+    if kind and (role := _SPAN_KINDS.get(kind.lower())):
+        is_handoff = role == "tool_call" and "tool.name" not in attributes and name.startswith("handoff")
+        return "handoff" if is_handoff else role, None
+    if request := label(get("llm.request.type")):
+        return _OPERATIONS.get(request, "step"), None
+    if not operation and not kind:
+        # Before the conventions had operation names, a span was known by what it named.
+        if "gen_ai.tool.name" in attributes or "ai.toolCall.name" in attributes:
+            return "tool_call", None
+        if "gen_ai.system" in attributes or "gen_ai.provider.name" in attributes:
+            return "step" if "embed" in name.lower() else "model_call", None
+    return "step", None
+
+
+def agent_of(name: str, attributes: Mapping[str, Any], role: str) -> str | None:
+    """The agent that the span itself names."""
+    agent = _first(attributes, _AGENTS)
+    if agent is None and role == "agent":
+        own = _first(attributes, ("graph.node.id", "traceloop.entity.name", "gen_ai.agent.id"))
+        agent = own or _langchain_agent(attributes) or _name_from(name, role)
+    return agent or _langchain_agent(attributes)
+
+
+def _langchain_agent(attributes: Mapping[str, Any]) -> str | None:
+    """The agent's name or, for a plain graph, its outermost node's."""
+    metadata = attributes.get("metadata")
+    if type(metadata) is not str or "langgraph_" not in metadata:
+        return label(attributes.get("traceloop.association.properties.lc_agent_name"))
+    try:
+        known = orjson.loads(metadata)
+        return label(known.get("lc_agent_name") or known["langgraph_checkpoint_ns"].partition(":")[0])
+    except (ValueError, LookupError, AttributeError):
+        return None
+
+
+@lru_cache(256)
+def _memory_role(name: str) -> tuple[str, str | None] | None:
+    found = _MEMORY.fullmatch(name)
+    op = _MEMORY_VERBS.get((found[1] or found[2]).lower()) if found else None
+    return None if op is None else ("memory_read", None) if op == "read" else ("memory_write", op)
+
+
+def _first(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if key in attributes and (value := label(attributes[key])):
+            return _store_names(value) if key == "memory.store.names" else value
+    return None
+
+
+def _store_names(listed: str) -> str:
+    return ",".join(re.findall(r'"([^"]*)"', listed)) or listed
+
+
+def _name_from(span_name: str, role: str) -> str:
+    """For a span with no attribute that names its subject."""
+    name = label(span_name) or UNKNOWN
+    if role == "model_call":
+        operation, _, model = name.partition(" ")
+        return model if model and operation in _OPERATIONS else UNKNOWN
+    if role == "handoff":
+        found = re.fullmatch(r"handoff to (.+)|.* → (.+)\.handoff", name)
+        return found[1] or found[2] if found else UNKNOWN
+    if role.startswith("memory") and _memory_role(name):
+        return "memory"
+    return re.sub(r"^(execute_tool|invoke_agent|retrieval) |\.(tool|agent|run)$", "", name) or UNKNOWN
+
+
+def _is_placeholder(text: str) -> bool:
+    return text[0] + text[-1] in ("()", "<>")
+
+
+def _only_bookkeeping(span: Span, report: Report) -> bool:
+    """A summary of other calls, or a model client's private helper that got no reply."""
+    if report.role == "tool_call":
+        return report.name[0] == "(" and _is_placeholder(report.name)
+    return (
+        report.role == "model_call"
+        and "._" in span.name
+        and "openinference.span.kind" in span.attributes
+        and not any(key.startswith(("llm.output_messages", "llm.token_count")) for key in span.attributes)
+    )

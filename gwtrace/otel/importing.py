@@ -1,0 +1,114 @@
+"""Span files to a trace, in bounded memory and all or nothing."""
+
+import marshal
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, starmap
+from pathlib import Path
+from typing import IO
+
+from gwtrace.errors import TraceError
+from gwtrace.otel.dialects import Report, as_row
+from gwtrace.otel.files import FORMATS, file_spans
+from gwtrace.otel.runs import ImportedRun, Tally, by_trace, sift
+from gwtrace.recording.values import line
+from gwtrace.storage import parquet
+from gwtrace.storage.locks import exclusive
+from gwtrace.storage.target import Target, refuse_sealed
+
+_SPANS_AT_ONCE = 50_000
+
+
+@dataclass
+class Imported(Tally):
+    """What `import_spans` did."""
+
+    found_agent: bool = True
+    """False if no span was an agent's. Each trace is then kept as a run with only a start and an end."""
+
+
+def import_spans(
+    files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], output: str | os.PathLike[str]
+) -> Imported:
+    """Add the spans in `files` to the trace at `output`: a `.parquet` file, or a folder of parts.
+
+    The spans of one trace may be spread over the files in any order.
+    """
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
+    target, result = Target.at(output), Imported()
+    refuse_sealed(target.path)
+    with tempfile.NamedTemporaryFile() as events, tempfile.TemporaryFile() as spill:
+        shelves = _Shelves(spill)
+        for path in paths:
+            spans = file_spans(path)
+            while True:
+                before = result.spans
+                own, reports = sift(islice(spans, 5_000), result)
+                if result.spans == before:
+                    break
+                events.writelines(map(line, own))
+                shelves.add(reports)
+        for reports in shelves.traces():
+            run = ImportedRun()
+            events.writelines(map(line, run.add(reports, last=True)))
+            result.translated += len(run.told)
+        if not events.tell():
+            result.found_agent = False
+            for reports in shelves.traces():
+                events.writelines(map(line, ImportedRun().bare(reports)))
+        if not events.tell():
+            why = f"no valid span ({result.problem})" if result.problem else "no spans"
+            raise TraceError(f"found {why} in {', '.join(map(str, paths[:3]))}", FORMATS)
+        events.flush()
+        _store(Path(events.name), target)
+    return result
+
+
+def _store(events: Path, target: Target) -> None:
+    target.folder.mkdir(parents=True, exist_ok=True)
+    if not target.is_file:
+        parquet.write_atomically(target.new_journal().with_suffix(".parquet"), parquet.journal_tables(events))
+        return
+    with exclusive(target.path):
+        try:
+            parquet.extend(target.path, parquet.journal_tables(events))
+        except ValueError as error:
+            raise TraceError(f"cannot add to {target.path}: {error}", "choose another output") from None
+
+
+class _Shelves:
+    """Reports on disk, in 256 groups by trace id, so that each trace can be seen whole."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._held: list[Report] = []
+        self._places: dict[int, list[tuple[int, int]]] = {}
+
+    def add(self, reports: list[Report]) -> None:
+        self._held += reports
+        if len(self._held) >= _SPANS_AT_ONCE:
+            self._spill()
+
+    def traces(self) -> Iterator[list[Report]]:
+        if not self._places:
+            yield from by_trace(self._held).values()
+            return
+        self._spill()
+        for places in self._places.values():
+            rows = (
+                row for at, size in places for row in marshal.loads(os.pread(self._file.fileno(), size, at))
+            )
+            yield from by_trace(starmap(Report, rows)).values()
+
+    def _spill(self) -> None:
+        shelves: dict[int, list[Report]] = {}
+        for report in self._held:
+            shelves.setdefault(hash(report.trace_id) & 255, []).append(report)
+        for shelf, reports in shelves.items():
+            at = self._file.tell()
+            size = self._file.write(marshal.dumps(list(map(as_row, reports))))
+            self._places.setdefault(shelf, []).append((at, size))
+        self._file.flush()
+        self._held = []

@@ -1,0 +1,160 @@
+"""Storing batches of spans so that a crash loses none that was acknowledged."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from itertools import starmap
+from pathlib import Path
+from time import monotonic
+
+import orjson
+
+from gwtrace.events import Event
+from gwtrace.otel.dialects import Report, as_row
+from gwtrace.otel.otlp_json import parse_json
+from gwtrace.otel.runs import REMEMBERED_SECONDS, REMEMBERED_SPANS, OpenRuns, Tally, sift
+from gwtrace.otel.span import Span
+from gwtrace.recording.values import encodable, line
+from gwtrace.storage.journal import ROLL_SECONDS, Journal
+from gwtrace.storage.locks import claimed
+from gwtrace.storage.publish import Publisher
+from gwtrace.storage.target import Target, refuse_sealed, unique_name
+
+_SETTLED = b"null\n"
+
+
+class _MemoTarget(Target):
+    def new_journal(self) -> Path:
+        return self.folder / f".open-traces-{unique_name()}"
+
+    def journals(self) -> list[Path]:
+        return sorted(self.folder.glob(".open-traces-*"))
+
+
+class _Memo:
+    """The recent reports, on disk, so that a restarted receiver still knows a wrapper from a new call.
+
+    It holds no content, and no event depends on it but a handoff that is waiting for its target.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._target = _MemoTarget(folder)
+        self._journal = Journal(self._target, lambda: None, float("inf"), float("inf"))
+        self._spans = 0
+        self._since = monotonic()
+        self._older: list[Path] = []
+        self._held = ExitStack()
+
+    def replay(self, runs: OpenRuns) -> None:
+        """Take over what stopped receivers left. Its events were stored before it was written."""
+        for path in self._hold_closed():
+            with path.open("rb") as file, suppress(ValueError, TypeError):
+                for entry in file:
+                    if entry == _SETTLED:
+                        runs.settle()
+                    else:
+                        runs.add(starmap(Report, parse_json(entry)))
+
+    def append(self, entry: bytes, spans: int, sync: bool) -> None:
+        self._journal.append(entry, sync)
+        self._spans += spans
+        if self._spans > REMEMBERED_SPANS or monotonic() > self._since + REMEMBERED_SECONDS:
+            self._drop_older()
+            self._journal.close()
+            self._spans, self._since = 0, monotonic()
+            self._hold_closed()
+
+    def close(self, keep: bool) -> None:
+        self._journal.close()
+        if not keep:
+            self._hold_closed()
+            self._drop_older()
+        self._held.close()
+
+    def _hold_closed(self) -> list[Path]:
+        found = []
+        for path in self._target.journals():
+            with ExitStack() as claim:
+                if claim.enter_context(claimed(path)):
+                    self._held.push(claim.pop_all())
+                    found.append(path)
+        self._older += found
+        return found
+
+    def _drop_older(self) -> None:
+        while self._older:
+            self._older.pop().unlink(missing_ok=True)
+        self._held.close()
+
+
+class Intake:
+    """Where a receiver puts its spans. Any thread may call it."""
+
+    def __init__(self, target: Target, not_published: Callable[[Exception], None]) -> None:
+        refuse_sealed(target.path)
+        target.folder.mkdir(parents=True, exist_ok=True)
+        self._publisher = Publisher(target, not_published)
+        self._journal = Journal(target, self._publisher.soon)
+        self._lock = threading.Lock()
+        self._runs = OpenRuns()
+        self._memo = _Memo(target.folder)
+        self._memo.replay(self._runs)
+        self._stored_at = monotonic()
+        # A sender's retry finds its spans already known, so what they gave is kept until it is stored.
+        self._unstored = b""
+        self._unnoted: tuple[bytes, int, bool] | None = None
+        self._publisher.soon()
+
+    def store(self, spans: Iterable[Span]) -> Tally:
+        """Returns once the spans' events are on disk, or raises OSError."""
+        tally = Tally()
+        events, reports = sift(spans, tally)
+        lines = _lines(events)
+        note = (_entry(reports), len(reports), any(r.role == "handoff" for r in reports)) if reports else None
+        with self._lock:
+            self._write()
+            self._unstored, self._unnoted = lines + _lines(self._runs.add(reports)), note
+            self._write()
+        return tally
+
+    def tend(self) -> None:
+        """Retry what was not stored, forget idle traces and publish an idle journal. May raise OSError."""
+        self.store(())
+        with self._lock:
+            if monotonic() > self._stored_at + ROLL_SECONDS:
+                self._stored_at = monotonic()
+                self._journal.close()
+                self._publisher.soon()
+
+    def close(self) -> None:
+        with self._lock:
+            unfinished = True
+            try:
+                self._write()
+                self._unstored, self._unnoted = _lines(self._runs.settle()), (_SETTLED, 0, False)
+                self._write()
+                unfinished = self._runs.unfinished
+            finally:
+                self._journal.close()
+                self._memo.close(keep=unfinished)
+                self._publisher.now()
+
+    def _write(self) -> None:
+        if self._unstored:
+            self._journal.append(self._unstored, sync=True)
+            self._unstored, self._stored_at = b"", monotonic()
+        if self._unnoted:
+            self._memo.append(*self._unnoted)
+            self._unnoted = None
+
+
+def _lines(events: list[Event]) -> bytes:
+    return b"".join(map(line, events))
+
+
+def _entry(reports: list[Report]) -> bytes:
+    rows = list(map(as_row, reports))
+    try:
+        return orjson.dumps(rows, None, orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        return orjson.dumps([encodable(list(row)) for row in rows], None, orjson.OPT_APPEND_NEWLINE)

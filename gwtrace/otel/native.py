@@ -1,0 +1,218 @@
+"""gwtrace's own convention: one span per event, with field `f` as the attribute `gwtrace.f`."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from math import isfinite
+from typing import Any
+
+import orjson
+
+from gwtrace.events import FIELDS, KINDS, SCHEMA, Event
+from gwtrace.otel.allowed import KEYS, allowed
+from gwtrace.otel.span import EPOCH, TIME_LIMIT, Span, moment
+from gwtrace.recording.values import encodable, integer, object_text
+
+MARK = "gwtrace.kind"
+IDS = ("trace_id", "span_id", "parent_span_id")
+
+_MICROSECOND = timedelta(microseconds=1)
+_NO_ATTRIBUTES = "null"
+_HEX = re.compile(SCHEMA["properties"]["trace_id"]["pattern"])
+
+
+def span_name(event: Event) -> str:
+    subject = event.get("name") or event.get("workspace")
+    name = f"gwtrace.{event['kind']}"
+    return str(encodable(f"{name} {subject}" if subject else name))
+
+
+def span_times(event: Event) -> tuple[int, int] | None:
+    """A span ends at its event's time. None where a span cannot hold these times."""
+    end = (event["time"] - EPOCH) // _MICROSECOND * 1000
+    start = end - (event.get("duration_ns") or 0)
+    return (start, end) if 0 < start <= end < TIME_LIMIT else None
+
+
+def span_attributes(event: Event) -> dict[str, Any]:
+    """Every field that the span itself does not carry, and the GenAI names."""
+    fields = {"attributes": _NO_ATTRIBUTES} | {n: v for n, v in event.items() if v is not None}
+    if span_times(event) is None:
+        fields["time"] = event["time"].isoformat()
+    else:
+        del fields["time"]
+        if fields.get("duration_ns"):
+            del fields["duration_ns"]
+    attributes = _genai_names(event) | {f"gwtrace.{name}": value for name, value in fields.items()}
+    return {key: encodable(value) for key, value in attributes.items() if value is not None}
+
+
+def _genai_names(event: Event) -> dict[str, Any]:
+    match event["kind"]:
+        case "tool_call":
+            operation, key = "execute_tool", "gen_ai.tool.name"
+        case "model_call":
+            operation, key = "chat", "gen_ai.request.model"
+        case "memory_read":
+            operation, key = "search_memory", "gen_ai.memory.store.id"
+        case "memory_write":
+            operation, key = f"{event.get('op')}_memory", "gen_ai.memory.store.id"
+        case _:
+            return {}
+    return {
+        "gen_ai.operation.name": operation,
+        key: event.get("name"),
+        "gen_ai.agent.name": event.get("module"),
+    }
+
+
+def event_of(span: Span) -> tuple[Event, str | None]:
+    """The span's event, and how it breaks the schema, if it does.
+
+    A broken span still gives an event, and one that fails the `schema` rule: dropping it, or only
+    its bad field, could turn a violation into a pass.
+    """
+    event: Event = {}
+    misfit = flaw = span.flaw()
+    attributes = span.attributes
+    for key, value in attributes.items():
+        if (reader := _READERS.get(key)) is not None:
+            name, plain, read = reader
+            if type(value) is plain:
+                event[name] = value
+            elif value is not None:
+                if (fitted := read(value)) is None:
+                    misfit = f"{key} has the wrong type"
+                else:
+                    event[name] = fitted
+    if not flaw:
+        if "time" not in event:
+            event["time"] = moment(span.end or span.start)
+        if "duration_ns" not in event and 0 < span.start < span.end:
+            event["duration_ns"] = span.end - span.start
+        if "trace_id" not in event and "span_id" not in event and "parent_span_id" not in event:
+            event["trace_id"], event["span_id"] = span.trace_id, span.span_id
+            if parent := span.parent:
+                event["parent_span_id"] = parent
+    if "attributes" not in event:
+        if not KEYS.isdisjoint(attributes) and (kept := allowed(attributes)):
+            event["attributes"] = object_text(kept)
+    elif event["attributes"] == _NO_ATTRIBUTES:
+        del event["attributes"]
+    if misfit:
+        event["attributes"] = object_text({"problem": misfit, MARK: event.get("kind")})
+        event["kind"] = "invalid"
+        return event, misfit
+    return event, _breach(event)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return ...
+
+
+def _integer(value: Any) -> int | None:
+    return integer(value) if type(value) in (int, float) else None
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and abs(value) < 2**1024 and isfinite(value) else None
+
+
+def _strings(value: Any) -> list[str] | None:
+    """Backends without arrays, such as Jaeger, hand them back as JSON text."""
+    if type(value) is str:
+        value = _parsed(value)
+    if type(value) not in (list, tuple):
+        return None
+    for each in value:
+        if type(each) is not str:
+            return None
+    return list(value)
+
+
+def _object(value: Any) -> str | None:
+    if type(value) is str:
+        return value if value == _NO_ATTRIBUTES or type(_parsed(value)) is dict else None
+    return object_text(dict(value)) if isinstance(value, Mapping) else None
+
+
+def _time(value: Any) -> datetime | None:
+    try:
+        parsed = datetime.fromisoformat(value)
+        return parsed.astimezone(UTC) if parsed.tzinfo else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _hex(value: Any) -> str | None:
+    return value if type(value) is str and _HEX.fullmatch(value) else None
+
+
+# For each type of field: the Python type that needs no further look, and a reader for any other.
+_BY_TYPE: dict[str, tuple[type | None, Callable[[Any], Any]]] = {
+    "string": (str, lambda _: None),
+    "boolean": (bool, lambda _: None),
+    "integer": (int, _integer),
+    "number": (None, _number),
+    "array": (None, _strings),
+    "object": (None, _object),
+    "time": (None, _time),
+}
+_READERS: dict[str, tuple[str, type | None, Callable[[Any], Any]]] = {
+    f"gwtrace.{name}": (name, None, _hex) if name in IDS else (name, *_BY_TYPE[kind])
+    for name, kind in FIELDS.items()
+}
+
+
+@dataclass
+class Demands:
+    """What the JSON Schema asks of one kind, beyond types. `jsonschema` is too slow for a receiver."""
+
+    required: set[str] = field(default_factory=set)
+    choices: dict[str, set[str]] = field(default_factory=dict)
+    least: dict[str, int] = field(default_factory=dict)
+    limited: set[str] = field(default_factory=set)
+
+    def add(self, schema: dict[str, Any]) -> None:
+        self.required.update(schema.get("required", ()))
+        for name, definition in schema["properties"].items():
+            if "enum" in definition and name != "kind":
+                self.choices[name] = set(definition["enum"])
+            if "minimum" in definition and FIELDS[name] == "integer":
+                self.least[name] = definition["minimum"]
+        self.limited = {*self.choices, *self.least}
+
+
+def _demands(kind: str) -> Demands:
+    demands = Demands()
+    demands.add(SCHEMA)
+    for clause in SCHEMA["allOf"]:
+        if clause["if"]["properties"].get("kind") == {"const": kind}:
+            demands.add(clause["then"])
+    return demands
+
+
+DEMANDS = {kind: _demands(kind) for kind in KINDS}
+
+
+def _breach(event: Event) -> str | None:
+    demands = DEMANDS.get(event.get("kind", ""))
+    if demands is None:
+        return f"{MARK} is not a kind of event"
+    if missing := demands.required.difference(event):
+        return f"gwtrace.{min(missing)} is missing"
+    if "seq" not in event and event.get("basis") != "imported":
+        return "gwtrace.seq is missing"
+    if not event["run_id"]:
+        return "gwtrace.run_id is empty"
+    for name in demands.limited.intersection(event):
+        least = demands.least.get(name)
+        if event[name] not in demands.choices[name] if least is None else event[name] < least:
+            return f"gwtrace.{name} has a value that the schema does not allow"
+    if "covers" in event and not DEMANDS.keys() >= set(event["covers"]):
+        return "gwtrace.covers names something that is not a kind of event"
+    return None

@@ -1,0 +1,123 @@
+"""Spans from OTLP/JSON, as the specification has it and as Tempo and protobuf printers write it."""
+
+import json
+from base64 import b64decode
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from gwtrace.errors import TraceError
+from gwtrace.otel.otlp_protobuf import REMOTE_PARENT, STATUS_ERROR
+from gwtrace.otel.span import TIME_LIMIT, Span
+
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+GROUP_KEYS = ("resourceSpans", "resource_spans", "batches")
+
+_SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+
+
+def parse_json(text: bytes | str) -> Any:
+    """JavaScript writes half a surrogate pair where it cuts a string, and only `json` reads that."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return json.loads(text)
+
+
+def json_spans(request: Any) -> Iterator[Span]:
+    """A span that cannot be read comes out with no ids, to be counted as rejected."""
+    try:
+        for group in _listed(request, GROUP_KEYS):
+            resource = _attributes(group.get("resource") or {})
+            for scoped in _listed(group, _SCOPE_KEYS):
+                scope = str((scoped.get("scope") or scoped.get("instrumentationLibrary") or {}).get("name"))
+                for span in _listed(scoped, ("spans",)):
+                    yield _span(span, resource, scope)
+    except MALFORMED:
+        raise TraceError("not OTLP/JSON: its resources and scopes are not lists of objects") from None
+
+
+def _listed(holder: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
+    for key in keys:
+        if (found := holder.get(key)) is not None:
+            if type(found) is not list:
+                raise TypeError(key)
+            return found
+    return []
+
+
+def _span(span: Any, resource: dict[str, Any], scope: str) -> Span:
+    attributes: dict[str, Any] = {}
+    try:
+        attributes = _attributes(span)
+        get = span.get
+        failed = (get("status") or {}).get("code") in (STATUS_ERROR, "STATUS_CODE_ERROR", "2")
+        raised = [each for each in get("events") or () if each.get("name") == "exception"] if failed else ()
+        return Span(
+            hex_id(get("traceId") or get("trace_id"), 32),
+            hex_id(get("spanId") or get("span_id"), 16),
+            hex_id(get("parentSpanId") or get("parent_span_id"), 16),
+            int(get("flags") or 0) & REMOTE_PARENT != 0,
+            str(get("name") or ""),
+            int(get("startTimeUnixNano") or get("start_time_unix_nano") or 0),
+            int(get("endTimeUnixNano") or get("end_time_unix_nano") or 0),
+            failed,
+            _attributes(raised[-1]).get("exception.type") if raised else None,
+            attributes,
+            resource,
+            scope,
+        )
+    except MALFORMED:
+        return unreadable(attributes)
+
+
+def unreadable(attributes: dict[str, Any]) -> Span:
+    return Span("", "", "", False, "", 0, 0, False, None, attributes, {}, "")
+
+
+def hex_id(text: str | None, digits: int) -> str:
+    """The specification says hex, but protobuf's own JSON printer writes base64."""
+    if not text:
+        return ""
+    return (bytes.fromhex(text) if len(text) == digits else b64decode(text, b"-_", validate=True)).hex()
+
+
+def _attributes(holder: dict[str, Any]) -> dict[str, Any]:
+    pairs = holder.get("attributes") or ()
+    try:
+        return {
+            pair["key"] + "": (value := pair["value"]).get("stringValue") or _value(value) for pair in pairs
+        }
+    except MALFORMED:
+        return dict(map(_pair, pairs))
+
+
+def _pair(pair: dict[str, Any]) -> tuple[str, Any]:
+    """A value that cannot be read is bytes, which is no field's type."""
+    key = str(pair.get("key"))
+    try:
+        return key, _value(pair.get("value") or {})
+    except MALFORMED:
+        return key, b""
+
+
+def _value(value: dict[str, Any]) -> Any:
+    for kind, held in value.items():
+        if held is None:
+            continue
+        match kind:
+            case "intValue" | "int_value":
+                whole = int(held) if type(held) is str else held
+                return whole if -TIME_LIMIT <= whole < TIME_LIMIT else float(whole)
+            case "stringValue" | "string_value" | "boolValue" | "bool_value":
+                return held
+            case "doubleValue" | "double_value":
+                return float(held)
+            case "arrayValue" | "array_value":
+                return [each.get("stringValue") or _value(each) for each in held.get("values") or ()]
+            case "kvlistValue" | "kvlist_value":
+                return dict(map(_pair, held.get("values") or ()))
+            case "bytesValue" | "bytes_value":
+                return b""
+    return None

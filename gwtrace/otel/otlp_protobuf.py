@@ -1,0 +1,108 @@
+"""Spans from OTLP's protobuf encoding."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.resource.v1 import resource_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from gwtrace.errors import TraceError
+from gwtrace.events import FIELDS
+from gwtrace.otel.span import Span
+
+REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+STATUS_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+
+_CACHED_BYTES = 128
+_CACHED_PAIRS = 50_000
+
+
+def _with_raw_attributes() -> Any:
+    """`TracesData`, whose bytes are also those of an export request, with attributes left undecoded."""
+    pool = descriptor_pool.DescriptorPool()
+    for module in (common_pb2, resource_pb2, trace_pb2):
+        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+        for message in file.message_type:
+            for field in message.field:
+                if field.name == "attributes":
+                    field.type = field.TYPE_BYTES
+                    field.ClearField("type_name")
+        pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(
+        pool.FindMessageTypeByName(trace_pb2.TracesData.DESCRIPTOR.full_name)
+    )
+
+
+class _Pairs(dict[bytes, tuple[str, Any]]):
+    """Most attributes recur, and looking one up is ten times faster than decoding it."""
+
+    def __missing__(self, raw: bytes) -> tuple[str, Any]:
+        try:
+            message = _key_value(raw)
+        except DecodeError:
+            return _BROKEN.get(raw[2 : 2 + raw[1]] if len(raw) > 1 else b"", ""), b""
+        value = message.value
+        pair = message.key, value.string_value or _value(value)
+        if len(raw) <= _CACHED_BYTES:
+            if len(self) >= _CACHED_PAIRS:
+                self.clear()
+            self[raw] = pair
+        return pair
+
+
+def _value(value: common_pb2.AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [each.string_value or _value(each) for each in value.array_value.values]
+        case "kvlist_value":
+            return {each.key: _value(each.value) for each in value.kvlist_value.values}
+        case scalar:
+            return getattr(value, scalar)
+
+
+_TRACES = _with_raw_attributes()
+# Text cut inside a character spoils only its own attribute. A gwtrace field then has the wrong type.
+_BROKEN = {f"gwtrace.{name}".encode(): f"gwtrace.{name}" for name in FIELDS}
+_key_value = common_pb2.KeyValue.FromString
+_pair = _Pairs().__getitem__
+
+
+def protobuf_spans(data: bytes) -> Iterator[Span]:
+    try:
+        message = _TRACES.FromString(data)
+    except DecodeError:
+        raise TraceError("not OTLP protobuf, or cut short") from None
+    for group in message.resource_spans:
+        resource = dict(map(_pair, group.resource.attributes))
+        for scoped in group.scope_spans:
+            scope = scoped.scope.name
+            for span in scoped.spans:
+                failed = span.status.code == STATUS_ERROR
+                yield Span(
+                    span.trace_id.hex(),
+                    span.span_id.hex(),
+                    span.parent_span_id.hex(),
+                    span.flags & REMOTE_PARENT != 0,
+                    span.name,
+                    span.start_time_unix_nano,
+                    span.end_time_unix_nano,
+                    failed,
+                    _exception_type(span) if failed else None,
+                    dict(map(_pair, span.attributes[:])),
+                    resource,
+                    scope,
+                )
+
+
+def _exception_type(span: Any) -> Any:
+    raised = [event for event in span.events if event.name == "exception"]
+    return (
+        next((a.value.string_value for a in raised[-1].attributes if a.key == "exception.type"), None)
+        if raised
+        else None
+    )

@@ -1,0 +1,108 @@
+"""Recording the spans of the current process."""
+
+import os
+from collections.abc import Callable
+from weakref import WeakValueDictionary
+
+from opentelemetry.context import Context
+from opentelemetry.sdk import trace as sdk
+from opentelemetry.trace import StatusCode
+
+from gwtrace.otel.dialects import CALLS, agent_of, role_of
+from gwtrace.otel.emit import journalled_to
+from gwtrace.otel.runs import OpenRuns, Tally, sift
+from gwtrace.otel.span import Span
+from gwtrace.otel.tree import MAX_DEPTH
+from gwtrace.recording.recorder import Recorder, record
+
+_PROBLEM = "cannot record a span"
+
+
+class SpanProcessor(sdk.SpanProcessor):
+    """Journals gwtrace spans, and translates GenAI, OpenInference and Traceloop ones.
+
+    `target` is a path, as for `gwtrace.record`, or a recorder to share. Each span is journalled as it
+    ends, so there is no queue to overflow. A span for which `ignore` is true is left out.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Recorder,
+        *,
+        ignore: Callable[[sdk.ReadableSpan], bool] | None = None,
+    ) -> None:
+        self.recorder = target if isinstance(target, Recorder) else record(target)
+        self._ignore = ignore
+        self._runs = OpenRuns()
+        self._live: WeakValueDictionary[int, sdk.Span] = WeakValueDictionary()
+
+    def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
+        if span.context is not None:
+            self._live[span.context.span_id] = span
+
+    def on_end(self, span: sdk.ReadableSpan) -> None:
+        try:
+            if self._ignore is None or not self._ignore(span):
+                self._record(span)
+        except Exception as error:
+            self.recorder.warn_once(_PROBLEM, error)
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        """Every ended span is in the journal already. False if any could not be written."""
+        return not self.recorder.lost
+
+    def shutdown(self) -> None:
+        try:
+            with self.recorder._lock:
+                self.recorder.store(self._runs.settle())
+            self.recorder.flush()
+        except Exception as error:
+            self.recorder.warn_once(_PROBLEM, error)
+
+    def _record(self, span: sdk.ReadableSpan) -> None:
+        tally = Tally()
+        events, reports = sift([from_sdk(span)], tally)
+        if tally.problem:
+            self.recorder.warn_once(f"a span is not valid: {tally.problem}", ValueError())
+        if journalled_to.get() == self.recorder.path:
+            events = []
+        for report in reports:
+            if report.agent is None and report.role in CALLS and not report.native:
+                report.agent = self._agent_above(span)
+        # The recorder's lock is the one that is safe across a fork.
+        with self.recorder._lock:
+            self.recorder.store(events + self._runs.add(reports))
+
+    def _agent_above(self, span: sdk.ReadableSpan) -> str | None:
+        """Open ancestors often name the agent already. If not, the event is bettered when they end."""
+        for _ in range(MAX_DEPTH):
+            parent = self._live.get(span.parent.span_id) if span.parent else None
+            if parent is None or not (attributes := dict(parent.attributes or {})):
+                break
+            role, _op = role_of(parent.name, attributes)
+            if role == "agent" and "gen_ai.agent.name" not in attributes:
+                break
+            if role and (agent := agent_of(parent.name, attributes, role)):
+                return agent
+            span = parent
+        return None
+
+
+def from_sdk(span: sdk.ReadableSpan) -> Span:
+    own, parent = span.context, span.parent
+    failed = span.status.status_code is StatusCode.ERROR
+    raised = [e.attributes for e in span.events if e.name == "exception" and e.attributes] if failed else ()
+    return Span(
+        f"{own.trace_id:032x}" if own else "",
+        f"{own.span_id:016x}" if own else "",
+        f"{parent.span_id:016x}" if parent else "",
+        bool(parent and parent.is_remote),
+        span.name,
+        span.start_time or 0,
+        span.end_time or 0,
+        failed,
+        raised[-1].get("exception.type") if raised else None,
+        dict(span.attributes or {}),
+        span.resource.attributes,
+        span.instrumentation_scope.name if span.instrumentation_scope else "",
+    )

@@ -1,0 +1,217 @@
+"""Traces in other conventions, turned into imported runs. A trace's id is its run's id."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from time import monotonic
+from typing import Any
+
+from gwtrace.events import KINDS, SPEC_VERSION, Event
+from gwtrace.otel.dialects import CALLS, Report, native_report, report_of
+from gwtrace.otel.handoffs import Handoffs
+from gwtrace.otel.native import MARK, event_of
+from gwtrace.otel.span import Span, moment
+from gwtrace.otel.tree import Call, Tree
+from gwtrace.recording.values import object_text
+
+REMEMBERED_SPANS = 100_000
+REMEMBERED_SECONDS = 3600.0
+
+_BY_START = attrgetter("start", "span_id")
+
+
+@dataclass
+class Tally:
+    """What became of the spans."""
+
+    spans: int = 0
+    translated: int = 0
+    rejected: int = 0
+    """Not valid as spans, or gwtrace spans that break the event schema."""
+    problem: str | None = None
+    """What was wrong with the first rejected span."""
+
+    @property
+    def skipped(self) -> int:
+        """Spans that tell of no event, or of one that another span has told."""
+        return self.spans - self.translated - self.rejected
+
+
+def sift(spans: Iterable[Span], tally: Tally) -> tuple[list[Event], list[Report]]:
+    """The events of gwtrace's own spans, and a report of each span that `ImportedRun` needs to see."""
+    events, reports = [], []
+    for span in spans:
+        tally.spans += 1
+        if MARK in span.attributes:
+            event, problem = event_of(span)
+            events.append(event)
+            if problem is None:
+                tally.translated += 1
+                if event["kind"] in CALLS:
+                    reports.append(native_report(span, event))
+        elif (problem := span.flaw()) is None:
+            reports.append(report_of(span))
+        if problem is not None:
+            tally.rejected += 1
+            tally.problem = tally.problem or problem
+    return events, reports
+
+
+def by_trace(reports: Iterable[Report]) -> dict[str, list[Report]]:
+    traces: dict[str, list[Report]] = {}
+    for report in reports:
+        traces.setdefault(report.trace_id, []).append(report)
+    return traces
+
+
+class ImportedRun:
+    """One trace. Its spans may come all at once or in batches, in any order, and more than once."""
+
+    __slots__ = ("_covers", "_ended", "_first", "_handoffs", "_lead", "root", "seen_at", "told", "tree")
+
+    def __init__(self) -> None:
+        self.tree = Tree()
+        self.root: Report | None = None
+        self.seen_at = 0.0
+        self.told: set[str] = set()
+        """The spans that gave an event."""
+        self._handoffs = Handoffs()
+        self._first: Report | None = None
+        self._lead: Report | None = None
+        self._covers: set[str] = set()
+        self._ended = False
+
+    @property
+    def is_agents(self) -> bool:
+        return self._lead is not None
+
+    def add(self, reports: Iterable[Report], last: bool = False) -> Iterator[Event]:
+        """The events that these spans add. With `last`, no more spans are expected."""
+        known = self.tree.reports
+        new = sorted({r.span_id: r for r in reports if r.span_id not in known}.values(), key=_BY_START)
+        settle = last or self.root is not None
+        for report in new:
+            if report.parent_id is None and self.root is None:
+                self.root, settle, last = report, True, True
+            settle = settle or report.remote_parent
+            if report.role and not report.native:
+                self._handoffs.note(report)
+                # The system is the service that makes the calls, and not a gateway in front of it.
+                if self._lead is None or (not self._covers and _rank(report) < _rank(self._lead)):
+                    self._lead = report
+        if new and (self._first is None or new[0].start < self._first.start):
+            self._first = new[0]
+        calls = self.tree.add(new)
+        if self._lead is None:
+            return
+        actions = [
+            _event(
+                "action", each.span, each.span.end, name=each.target, module=each.source or each.span.system
+            )
+            | {"attributes": object_text({"handoff": each.how})}
+            for each in (self._handoffs.settle(self.tree, last) if settle else ())
+        ]
+        kinds = {call.report.role for call in calls} | {action["kind"] for action in actions}
+        if not self._covers and not kinds and not any(r.role == "agent" for r in new) and not last:
+            return
+        if not self._covers or not kinds <= self._covers or self.root in new:
+            yield self._start(self._lead, new, kinds)
+        for call in calls:
+            self.told.add(call.report.span_id)
+            yield _call_event(call)
+        self.told.update(action["span_id"] for action in actions)
+        yield from actions
+        yield from self._end()
+
+    def bare(self, reports: list[Report]) -> Iterator[Event]:
+        """The start and end of a trace that tells of no agent."""
+        self._lead = min(reports, key=_BY_START)
+        return self.add(reports, last=True)
+
+    def _start(self, lead: Report, new: list[Report], kinds: set[str]) -> Event:
+        """A run covers only the kinds that its spans show: silence may mean no instrumentation.
+
+        As it shows more it gets another start, each tied to a different span so that readers keep all.
+        """
+        self._covers |= {"run_start", "run_end", *kinds}
+        anchor = new[0] if new else None
+        start = _event(
+            "run_start",
+            anchor or lead,
+            (self._first or lead).start,
+            name=lead.system,
+            spec_version=SPEC_VERSION,
+            covers=[kind for kind in KINDS if kind in self._covers],
+            system_version=lead.system_version,
+            thread=next((report.thread for report in new if report.thread), lead.thread),
+        )
+        return start if anchor else start | {"span_id": None, "parent_span_id": None}
+
+    def _end(self) -> Iterator[Event]:
+        if (root := self.root) is not None and not self._ended:
+            self._ended = True
+            name = "completed" if root.status == "ok" else root.error_type or root.status
+            yield _event("run_end", root, root.end, status=root.status, name=name)
+
+
+def _rank(report: Report) -> tuple[bool, int]:
+    return report.role not in CALLS, report.start
+
+
+def _event(kind: str, span: Report, time: int, **fields: Any) -> Event:
+    return {
+        "run_id": span.trace_id,
+        "kind": kind,
+        "time": moment(time),
+        "basis": "imported",
+        "trace_id": span.trace_id,
+        "span_id": span.span_id,
+        "parent_span_id": span.parent_id,
+        **fields,
+    }
+
+
+def _call_event(call: Call) -> Event:
+    span = call.report
+    event = _event(span.role, span, span.end, name=span.name, module=call.agent, attributes=span.attributes)
+    event["duration_ns"] = span.end - span.start
+    if span.op is not None:
+        event["op"] = span.op
+    if call.status != "ok" or span.role in ("tool_call", "model_call"):
+        event["status"] = "cancelled" if call.status == "paused" else call.status
+    return event
+
+
+class OpenRuns:
+    """The traces that may still get spans, in bounded memory. The longest idle is forgotten first."""
+
+    def __init__(self) -> None:
+        self._runs: OrderedDict[str, ImportedRun] = OrderedDict()
+        self._spans = 0
+
+    @property
+    def unfinished(self) -> bool:
+        return any(run.is_agents and run.root is None for run in self._runs.values())
+
+    def add(self, reports: Iterable[Report]) -> list[Event]:
+        events: list[Event] = []
+        now, runs = monotonic(), self._runs
+        for trace_id, spans in by_trace(reports).items():
+            if (run := runs.get(trace_id)) is None:
+                run = runs[trace_id] = ImportedRun()
+            runs.move_to_end(trace_id)
+            run.seen_at, before = now, len(run.tree.reports)
+            events += run.add(spans)
+            self._spans += len(run.tree.reports) - before
+        while runs and (
+            self._spans > REMEMBERED_SPANS or next(iter(runs.values())).seen_at < now - REMEMBERED_SECONDS
+        ):
+            _, run = runs.popitem(last=False)
+            self._spans -= len(run.tree.reports)
+            events += run.add((), last=True)
+        return events
+
+    def settle(self) -> list[Event]:
+        """What is still waiting for a span that may never come."""
+        return [event for run in self._runs.values() for event in run.add((), last=True)]

@@ -1,0 +1,49 @@
+"""A finished span, in one form whatever it was read from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+TIME_LIMIT = 2**63
+
+_NO_TRACE = "0" * 32
+_NO_SPAN = "0" * 16
+
+
+@dataclass(slots=True)
+class Span:
+    """Ids are lower-case hex, or empty. Times are nanoseconds since the epoch."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str
+    remote_parent: bool
+    name: str
+    start: int
+    end: int
+    failed: bool
+    exception_type: Any
+    attributes: Mapping[str, Any]
+    resource: Mapping[str, Any]
+    scope: str
+
+    def flaw(self) -> str | None:
+        """Why this is no valid span, if it is not."""
+        if len(self.trace_id) != 32 or self.trace_id == _NO_TRACE:
+            return "no valid trace id"
+        if len(self.span_id) != 16 or self.span_id == _NO_SPAN:
+            return "no valid span id"
+        if not (0 <= self.start < TIME_LIMIT and 0 <= self.end < TIME_LIMIT):
+            return "no valid time"
+        return None
+
+    @property
+    def parent(self) -> str | None:
+        parent = self.parent_id
+        return parent if parent and parent != _NO_SPAN and parent != self.span_id else None
+
+
+def moment(nanoseconds: int) -> datetime:
+    return EPOCH + timedelta(0, 0, nanoseconds // 1000)

@@ -1,0 +1,211 @@
+"""The spans of one trace, as they arrive: who acted, and which spans report the same call."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+
+from gwtrace.otel.dialects import CALLS, UNKNOWN, Report
+
+MAX_DEPTH = 256
+_NEIGHBOURS = 64
+_NOTICE_DELAY_NS = 10**9
+_SEE_THROUGH = ("", "step")
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """A span that reports a call, and what is known of it so far."""
+
+    report: Report
+    agent: str | None
+    status: str
+    above: str | None
+    """The next ancestor to look at."""
+    may_be_wrapped: bool = True
+    outer: "Call | None" = None
+    wraps: bool = False
+    holder: "Call | None" = None
+    """The call whose event stands for this one: itself, if it has an event of its own."""
+    lent: bool = False
+    """Whether a span inside this one has been taken for the same call."""
+    twins: tuple[str, ...] = ()
+    stored: bool = False
+
+
+class Tree:
+    """A span ends before its parent, so what a call's ancestors say is often learnt after it is stored."""
+
+    __slots__ = ("_calls", "_neighbours", "_waiting", "reports")
+
+    def __init__(self) -> None:
+        self.reports: dict[str, Report] = {}
+        self._calls: dict[str, Call] = {}
+        self._waiting: dict[str, list[Call]] = {}
+        self._neighbours: dict[str, list[Call]] = {}
+
+    def add(self, reports: list[Report]) -> list[Call]:
+        """Take spans not seen before. Returns the calls that need an event, or a better one."""
+        new = []
+        for report in reports:
+            self.reports[report.span_id] = report
+            if report.role in CALLS:
+                call = self._calls[report.span_id] = Call(
+                    report, report.agent, report.status, report.parent_id
+                )
+                if report.native:
+                    call.holder, call.stored = call, True
+                new.append(call)
+        changed: dict[Call, None] = {}
+        if self._waiting:
+            for report in reports:
+                for call in self._waiting.pop(report.span_id, ()):
+                    self._climb(call, changed)
+        for call in new:
+            self._climb(call, changed)
+        new.sort(key=attrgetter("report.end", "report.span_id"))
+        for call in new:
+            if call.report.native or not call.wraps:
+                self._count(call, changed)
+        due = [call for call in changed if call.holder is call and not call.report.native]
+        for call in due:
+            call.stored = True
+        return due
+
+    def ancestors(self, report: Report) -> Iterator[Report]:
+        """Nearest first, as far as they have arrived."""
+        for _ in range(MAX_DEPTH):
+            parent = self.reports.get(report.parent_id or "")
+            if parent is None:
+                return
+            yield (report := parent)
+
+    def is_repeat(self, report: Report) -> bool:
+        call = self._calls.get(report.span_id)
+        return call is not None and call.holder is not call
+
+    def _climb(self, call: Call, changed: dict[Call, None]) -> None:
+        for _ in range(MAX_DEPTH):
+            if call.above is None or not (call.may_be_wrapped or call.agent is None):
+                return
+            parent = self.reports.get(call.above)
+            if parent is None:
+                self._waiting.setdefault(call.above, []).append(call)
+                return
+            call.above = parent.parent_id
+            if call.agent is None and parent.agent is not None:
+                call.agent = parent.agent
+                changed[call] = None
+                _share(call, call.holder or call, changed)
+            if call.may_be_wrapped and parent.role not in _SEE_THROUGH:
+                call.may_be_wrapped = False
+                if _wraps(parent, call.report):
+                    call.outer = self._calls[parent.span_id]
+                    call.outer.wraps = True
+                    _share(call.outer, call.holder or call, changed)
+
+    def _count(self, call: Call, changed: dict[Call, None]) -> None:
+        """The innermost span of a call gets its event, unless another span of it already has."""
+        outer = call.outer
+        for _ in range(MAX_DEPTH):
+            if outer is None or call.holder is not None:
+                break
+            if outer.holder is not None and not outer.lent:
+                outer.lent, call.holder = True, outer.holder
+                _share(call, outer.holder, changed)
+                return
+            outer = outer.outer
+        neighbours = self._neighbours.setdefault(call.report.role, [])
+        twin = self._twin(call, neighbours)
+        if twin is None:
+            call.holder = call
+            changed[call] = None
+        else:
+            twin.twins += (call.report.scope,)
+            if call.report.native or (not twin.stored and _is_notice(twin.report)):
+                if not twin.stored:
+                    twin.holder = call
+                call.holder, call.twins = call, twin.twins
+                changed[call] = None
+                _share(twin, call, changed)
+            else:
+                call.holder = twin
+                _share(call, twin, changed)
+                return
+        neighbours.append(call)
+        del neighbours[:-_NEIGHBOURS]
+
+    def _twin(self, call: Call, neighbours: list[Call]) -> Call | None:
+        """Another span of the same call that is neither above nor below this one."""
+        one = call.report
+        scope, call_id, notice = one.scope, one.call_id, _is_notice(one)
+        for twin in reversed(neighbours):
+            other = twin.report
+            if other.scope == scope and not (notice or other.start == other.end):
+                if call_id is None or other.call_id != call_id:
+                    continue
+            elif scope in twin.twins:
+                continue
+            if (
+                twin.holder is twin
+                and _side_by_side(one, other)
+                and other not in self.ancestors(one)
+                and one not in self.ancestors(other)
+            ):
+                return twin
+        return None
+
+
+def _wraps(outer: Report, inner: Report) -> bool:
+    if outer.role != inner.role or inner.start > outer.end:
+        return False
+    if outer.role == "tool_call":
+        return outer.name == inner.name and not (outer.scope == inner.scope and _ids_differ(outer, inner))
+    return outer.role == "model_call" or (outer.op == inner.op and _names_agree(outer, inner))
+
+
+def _side_by_side(one: Report, other: Report) -> bool:
+    if (one.native and other.native) or _ids_differ(one, other) or not _names_agree(one, other):
+        return False
+    if one.call_id is not None and one.call_id == other.call_id:
+        # Some servers give every call the same id, so the id alone is not enough.
+        return one.start < other.end and other.start < one.end
+    if one.scope != other.scope:
+        overlap = min(one.end, other.end) - max(one.start, other.start)
+        return overlap > 0 and overlap >= 0.9 * min(one.end - one.start, other.end - other.start)
+    notice, call = (one, other) if _is_notice(one) else (other, one)
+    return (
+        _is_notice(notice)
+        and notice.parent_id == call.parent_id
+        and call.start < call.end
+        and call.start <= notice.start <= call.end + _NOTICE_DELAY_NS
+    )
+
+
+def _is_notice(report: Report) -> bool:
+    """A failure that took no time announces the failure of a call beside it."""
+    return report.start == report.end and report.status != "ok" and report.role == "tool_call"
+
+
+def _ids_differ(one: Report, other: Report) -> bool:
+    return one.call_id is not None and other.call_id is not None and one.call_id != other.call_id
+
+
+def _names_agree(one: Report, other: Report) -> bool:
+    """One layer may give a model's alias, and another its dated name."""
+    if one.name == other.name:
+        return True
+    if one.role == "model_call":
+        short, long = sorted((one.name, other.name), key=len)
+        return long.startswith(f"{short}-2") or long.endswith(f"/{short}")
+    return one.role != "tool_call" and (one.op is None or UNKNOWN in (one.name, other.name))
+
+
+def _share(source: Call, holder: Call, changed: dict[Call, None]) -> None:
+    """Let the call's event gain from another span of the call."""
+    if holder.agent is None and source.agent is not None:
+        holder.agent = source.agent
+        changed[holder] = None
+    # A tool failed if any layer says so. A model's wrapper may fail for a tool that ran inside it.
+    if source.status != "ok" and holder.status == "ok" and holder.report.role == "tool_call":
+        holder.status = source.status
+        changed[holder] = None
