@@ -72,7 +72,7 @@ class Declaration:
         for getter in (self.content,) if self.content else ("content", "text"):
             # The user's function expects a proposal, and W may hold bare text.
             with suppress(Exception):
-                if (content := get(entry, getter)) is not None:
+                if (content := get(entry, getter)) is not None and not blank(content):
                     return content
         return None
 
@@ -83,6 +83,10 @@ def get(proposal: Any, getter: Getter) -> Any:
     if isinstance(proposal, Mapping):
         return proposal.get(getter)
     return None if isinstance(proposal, str) else getattr(proposal, getter, None)
+
+
+def blank(value: Any) -> bool:
+    return isinstance(value, str | dict) and not value
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:

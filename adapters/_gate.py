@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gwtrace.adapters._declaration import Declaration, get
-from gwtrace.adapters._matching import Contents
-from gwtrace.adapters._pool import Offer, Pool
-from gwtrace.adapters._state import UNKNOWN, Step
-
 from gwtrace import Run
+
+from ._declaration import Declaration, get
+from ._matching import Contents
+from ._pool import Offer, Pool
+from ._state import UNKNOWN, Step
 
 
 @dataclass
@@ -34,6 +34,8 @@ class Gate:
         self.losers: list[Offer] = []
         self.decisions = 0
         self._uncommitted: list[Offer] = []
+        self._older_prose: set[str] = set()
+        self._recent_prose: set[str] = set()
         self._ids = ids
 
     def begin(self, pool: Pool, values: Mapping[str, Any], by: str) -> None:
@@ -106,25 +108,34 @@ class Gate:
     def finish(self, pool: Pool, complete: bool) -> None:
         """Record the proposals that no selection followed."""
         if complete:
-            self._close_if_cleared(pool)
+            self.close_if_cleared(pool)
         if pool.open:
             self.workspace.cycle()
             for offer in pool.open:
                 self._propose(offer, get(offer.entry, self.declared.eligible))
             self.losers, pool.open = [], []
 
-    def found_in(self, pool: Pool, value: Contents, given: Collection[str]) -> tuple[list[str], list[Offer]]:
-        """The ids of the admitted items that `value` contains, and the losers that it contains."""
+    def found_in(
+        self, pool: Pool, value: Contents, given: Collection[str], prose: bool
+    ) -> tuple[list[str], list[Offer]]:
+        """The ids of the admitted items that `value` contains, and the losers that it contains.
+
+        Prose that was seen before a cycle's proposals, such as an earlier message, is not from its losers.
+        """
         admitted = [*self.held.values(), *self.winners]
+        items = [offer.item for offer in admitted if value.has(offer.parts)]
+        if prose:
+            value = value.without(self._older_prose)
+            if not pool.open:
+                self._recent_prose |= value.texts
         explains = [offer.all_parts for offer in admitted]
-        rest = value.unexplained(explains)
         again = {offer.says for offer in pool.open}
         losers: dict[object, Offer] = {}
         for offer in [*self.losers, *(each for each in pool.offers() if each.lost_in is not None)]:
             judged = offer.says not in again and offer.says not in losers
-            if judged and value.has_beyond(offer.parts, explains, rest, given):
+            if judged and value.has_beyond(offer.parts, explains, given, prose):
                 losers[offer.says] = offer
-        return [offer.item for offer in admitted if value.has(offer.parts)], list(losers.values())
+        return items, list(losers.values())
 
     def loser_id(self, offer: Offer) -> str:
         """A proposal that lost earlier, and that the selector has passed over since, loses this cycle too."""
@@ -160,10 +171,10 @@ class Gate:
 
     def _open(self, pool: Pool, fresh: list[Offer]) -> None:
         if fresh:
-            self._close_if_cleared(pool)
+            self.close_if_cleared(pool)
             pool.open += fresh
 
-    def _close_if_cleared(self, pool: Pool) -> None:
+    def close_if_cleared(self, pool: Pool) -> None:
         """Every proposal was taken away and none entered W: nothing was admitted."""
         if pool.open and all(offer.withdrawn_by for offer in pool.open):
             self._decide(pool, pool.open[-1].withdrawn_by or UNKNOWN, (), {}, [])
@@ -182,11 +193,13 @@ class Gate:
         # An incumbent that is proposed again and stays may have won, or may have been passed over.
         present = {entry.says for entry in now.values()}
         staying = {entry.says: entry for entry in self.held.values() if entry.says in present}
-        taken = {offer.says for offer in winners} | staying.keys()
+        # Winners that are named apart from W are decided before W changes.
+        named = {entry.says: entry.item for entry in self.held.values() if self.declared.selected}
+        taken = {offer.says for offer in winners} | staying.keys() | named.keys()
         vetoes = not all(offer.withdrawn_by for offer in offers)
         eligible = {offer: get(offer.entry, self.declared.eligible) for offer in offers}
         for offer in offers:
-            offer.item = ""
+            offer.item = named.pop(offer.says, "") if offer in winners else ""
             if offer not in winners and (offer.says in taken or (vetoes and offer.withdrawn_by)):
                 eligible[offer] = False
         rivals = [each for each in offers if each not in winners and eligible[each] in (None, True)]
@@ -201,6 +214,11 @@ class Gate:
         for offer in offers:
             self._propose(offer, eligible[offer])
             offer.lost_in = None if offer in winners or offer.says in taken else cycle.number
+        for offer in standing:
+            if offer.says in taken:
+                offer.lost_in = None
+        self._older_prose |= self._recent_prose
+        self._recent_prose.clear()
         basis = "inferred" if self.declared.selected is None else None
         cycle.select([offer.item for offer in winners], by=by, basis=basis)
         self.decisions += 1
@@ -261,11 +279,8 @@ class Gate:
             return [max(same, key=lambda o: (o in self._uncommitted, o.whole == entry.whole, self._rank(o)))]
         found: list[Offer] = []
         inside = entry.all_parts
-        for offer in sorted(offers, key=lambda o: (len(o.parts.values & inside.values), len(o.parts.joined)))[
-            ::-1
-        ]:
-            explains = [each.all_parts for each in found]
-            if inside.has_beyond(offer.parts, explains, inside.unexplained(explains), ()):
+        for offer in sorted(offers, key=lambda each: -inside.overlap(each.parts)):
+            if inside.has_beyond(offer.parts, [each.all_parts for each in found], (), prose=False):
                 found.append(offer)
         return found
 

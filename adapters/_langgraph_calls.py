@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gwtrace.adapters._langgraph_steps import Trip
-from gwtrace.adapters._session import OpenCall
-from gwtrace.adapters._state import entries
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.store.base import GetOp, Op, PutOp, Result, SearchOp
+
+from ._langgraph_steps import Trip
+from ._session import OpenCall
+from ._state import entries
 
 
 def start_model(trip: Trip, name: str, prompt: list[Any], module: str) -> OpenCall:

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gwtrace.adapters._declaration import fields_of
-from gwtrace.adapters._gate import Gate, Paused
-from gwtrace.adapters._langgraph_watch import Channel, Plan
-from gwtrace.adapters._pool import Pool
-from gwtrace.adapters._session import Session
-from gwtrace.adapters._state import UNKNOWN, SharedState, Step, entries
 from langgraph.constants import END, START
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Overwrite, Send
 
 from gwtrace import Run
+
+from ._declaration import fields_of
+from ._gate import Gate, Paused
+from ._langgraph_watch import Channel, Plan
+from ._pool import Pool
+from ._session import Session
+from ._state import UNKNOWN, SharedState, Step, entries
 
 
 @dataclass
@@ -187,7 +188,7 @@ class Scope:
             pool.advance(Step(found if found or not inherits else values))
             gate.begin(pool, values, source)
             if trip.resumes and any(found.get(key) for key in declared.keys):
-                gate.resume(pool, trip.before and trip.before.gates.pop(name, None))
+                gate.resume(pool, trip.before.gates.pop(name, None) if trip.before else None)
             pool.open += pool.advance(Step(values, default_writer=source))[0]
             if inherits and gate not in self._shared and not gate.held and not found:
                 pool.open = pool.offers()
@@ -208,7 +209,7 @@ class Scope:
             if self.plan is not None and self.plan.keys == ["__root__"]:
                 pairs = {"__root__": part}
             elif pairs is None:
-                pairs = {e[0]: e[1] for e in entries(part) if isinstance(e, tuple) and len(e) == 2}
+                pairs = dict(part or ()) if self.plan is not None and self.plan.keys else {}
             for key, value in pairs.items():
                 yield key, value.value if isinstance(value, Overwrite) else value
 

@@ -1,5 +1,6 @@
 """The callback handler: it sorts LangChain's callbacks into runs, graphs, nodes and calls."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from copy import copy
@@ -7,12 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from gwtrace.adapters import _langgraph_calls as calls
-from gwtrace.adapters._declaration import Declaration
-from gwtrace.adapters._langgraph_steps import Carry, Scope, Task, Trip, called_graph
-from gwtrace.adapters._langgraph_watch import Channel, Plan
-from gwtrace.adapters._session import OpenCall
-from gwtrace.adapters._state import UNKNOWN
 from langchain_core.runnables import ensure_config
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
@@ -21,7 +16,14 @@ from langgraph.types import Command
 
 from gwtrace import Recorder
 
-_THREADS_KEPT = 10_000
+from . import _langgraph_calls as calls
+from ._declaration import Declaration
+from ._langgraph_steps import Carry, Scope, Task, Trip, called_graph
+from ._langgraph_watch import Channel, Plan
+from ._session import OpenCall
+from ._state import UNKNOWN
+
+_KEPT = 10_000
 
 
 @dataclass(eq=False)
@@ -60,7 +62,9 @@ class Tracer(GraphCallbackHandler):
     def __post_init__(self) -> None:
         self.run_inline = True
         self._frames: dict[UUID | None, Frame] = {}
-        self._carries: dict[str | None, Carry] = {}
+        self._carries: OrderedDict[str | None, Carry | None] = OrderedDict()
+        # What is still running when its run ends, such as a thread of a cancelled run, starts no new run.
+        self._strays: OrderedDict[UUID | None, None] = OrderedDict()
         self._starting: ContextVar[UUID | None] = ContextVar("gwtrace_starting", default=None)
 
     def __deepcopy__(self, _memo: object) -> "Tracer":
@@ -70,6 +74,8 @@ class Tracer(GraphCallbackHandler):
         parent = self._frames.get(about.get("parent_run_id"))
         metadata = about.get("metadata") or {}
         self._starting.set(run_id)
+        if about.get("parent_run_id") in self._strays:
+            return _keep(self._strays, run_id, None)
         if parent is None:
             try:
                 self._frames[run_id] = self._start_run(inputs, metadata)
@@ -80,7 +86,7 @@ class Tracer(GraphCallbackHandler):
         with frame.trip.guard():
             for tag in about.get("tags") or ():
                 if tag.startswith("graph:step:") and not frame.trip.ended:
-                    node = about["name"] if parent.is_node else metadata["langgraph_node"]
+                    node = metadata["langgraph_node"]
                     frame.task, frame.is_node = self._scope(parent).start(node, metadata), True
                 elif parent.is_node and tag.startswith("seq:step:"):
                     frame.position = int(tag.removeprefix("seq:step:"))
@@ -157,11 +163,13 @@ class Tracer(GraphCallbackHandler):
         before = self._carries.pop(thread, None)
         before = before if resumes else None
         # Inside a graph that is not traced, the store is that graph's.
-        hidden = "memory_" if "langgraph_node" in metadata else "?"
+        hidden = ("memory_read", "memory_write") if "langgraph_node" in metadata else ()
         run = self.recorder.run(
             self.system,
-            covers=[kind for kind in self.covers if not kind.startswith(hidden)],
-            **{"thread": thread, "parent_run": before and before.run_id, **self.fields},
+            covers=[kind for kind in self.covers if kind not in hidden],
+            thread=thread,
+            parent_run=before and before.run_id,
+            **self.fields,
         )
         trip = Trip(run, self.functions, resumes, before)
         with trip.guard():
@@ -172,7 +180,7 @@ class Tracer(GraphCallbackHandler):
 
     def _scope(self, frame: Frame) -> Scope:
         if frame.scope is None:
-            plan = frame.plan or (called_graph(frame.task) if frame.task and not frame.is_node else None)
+            plan = frame.plan or (called_graph(frame.task) if frame.task else None)
             frame.scope = Scope(frame.trip, plan, frame.live, frame.found, frame.task)
             if frame.task is not None and frame.plan is not None:
                 frame.task.nested = True
@@ -203,12 +211,13 @@ class Tracer(GraphCallbackHandler):
         with trip.guard():
             # A cancelled task reports no end of its own.
             for run_id, other in list(self._frames.items()):
-                if other.trip is trip and self._frames.pop(run_id, None) and other.call is not None:
-                    trip.end_call(other.call, "cancelled")
+                if other.trip is trip:
+                    self._frames.pop(run_id, None)
+                    _keep(self._strays, run_id, None)
+                    if other.call is not None:
+                        trip.end_call(other.call, "cancelled")
             if frame.thread is not None and (frame.pause or error is not None):
-                self._carries[frame.thread] = trip.after
-                if len(self._carries) > _THREADS_KEPT:
-                    self._carries.pop(next(iter(self._carries)), None)
+                _keep(self._carries, frame.thread, trip.after)
             if isinstance(error, ParentCommand):
                 trip.end("ok", "parent_command")
             elif isinstance(error, GraphBubbleUp):
@@ -234,6 +243,12 @@ class Tracer(GraphCallbackHandler):
             with frame.trip.guard():
                 if not frame.trip.ended:
                     end(frame, frame.call)
+
+
+def _keep(latest: OrderedDict[Any, Any], key: object, value: object) -> None:
+    latest[key] = value
+    if len(latest) > _KEPT:
+        latest.popitem(last=False)
 
 
 def _name(serialized: Mapping[str, Any] | None, about: Mapping[str, Any]) -> str:

@@ -9,10 +9,11 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from gwtrace.adapters._declaration import Declaration
 from langgraph.channels import BaseChannel
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore, Op, Result
+
+from ._declaration import Declaration
 
 Graph = Pregel[Any, Any, Any, Any]
 Channel = BaseChannel[Any, Any, Any]

@@ -1,29 +1,36 @@
 """Whether arguments, a prompt or an entry of W really contain a proposal's content."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
-from gwtrace.adapters._declaration import fields_of
+from ._declaration import fields_of
 
 _SHORTEST_INSIDE = 4
 """Shorter text matches only a whole value: inside a sentence it would be chance."""
 
 
-def _leaves(value: Any) -> Iterator[tuple[Any, Any]]:
+def _leaves(value: Any, plain: dict[str, str]) -> Iterator[tuple[Any, Any]]:
     """Each text and number in a structure, with the name of its field."""
     stack: list[tuple[Any, Any]] = [(None, value)]
     visited: dict[int, Any] = {}
     while stack:
         name, value = stack.pop()
         if isinstance(value, str):
-            yield name, " ".join(value.casefold().split())
+            if value not in plain:
+                plain[value] = " ".join(value.casefold().split())
+            yield name, plain[value]
         elif isinstance(value, int | float):
             yield name, value
         elif value is not None and id(value) not in visited:
             visited[id(value)] = value
             if hasattr(value, "content") and hasattr(value, "type"):
-                stack.append((name, value.content))  # A chat message: its role and ids say nothing.
+                # A chat message: its role and ids say nothing.
+                stack.append((name, value.content))
+                stack.extend(
+                    (name, call.get("args"))
+                    for call in getattr(value, "__dict__", {}).get("tool_calls") or ()
+                )
             elif (fields := fields_of(value)) is not None:
                 stack.extend(fields.items())
             elif isinstance(value, list | tuple | set | frozenset):
@@ -33,8 +40,9 @@ def _leaves(value: Any) -> Iterator[tuple[Any, Any]]:
 class Contents:
     """The texts and numbers in a value, apart from case and spacing."""
 
-    def __init__(self, value: Any) -> None:
-        self.pairs = set(_leaves(value))
+    def __init__(self, value: Any, plain: dict[str, str] | None = None) -> None:
+        """`plain` remembers texts that recur, such as a history's."""
+        self.pairs = set(_leaves(value, {} if plain is None else plain))
         self.values = {leaf for _, leaf in self.pairs}
         self.texts = {leaf for leaf in self.values if isinstance(leaf, str) and leaf}
 
@@ -42,37 +50,49 @@ class Contents:
     def joined(self) -> str:
         return "\n".join(self.texts)
 
-    def has(self, content: "Contents") -> bool:
-        return self._has_all(content) or any(self._has_text(text, self.joined) for text in content.texts)
-
-    def unexplained(self, admitted: Iterable["Contents"]) -> str:
-        """The text that is left once everything that admitted content accounts for is taken out."""
-        rest = self.joined
-        for text in sorted({text for each in admitted for text in each.texts}, key=len, reverse=True):
-            if len(text) >= _SHORTEST_INSIDE:
-                rest = rest.replace(text, "\n")
+    def without(self, texts: set[str]) -> "Contents":
+        rest = Contents(None)
+        rest.texts = self.texts - texts
+        rest.pairs = {pair for pair in self.pairs if pair[1] not in texts}
+        rest.values = self.values - texts
         return rest
 
-    def has_beyond(
-        self, content: "Contents", admitted: Collection["Contents"], rest: str, given: Collection[str]
-    ) -> bool:
-        """Whether `content` is here, and `admitted` does not explain it.
+    def has(self, content: "Contents") -> bool:
+        return self.overlap(content) > 0 or self._has_all(content)
 
-        One field of several is enough if it is the content's own: in nothing admitted, and not `given`
-        in the task.
+    def overlap(self, content: "Contents") -> int:
+        """How many characters of `content` are here."""
+        return sum(len(text) for text in content.texts if self._has_text(text, self.joined))
+
+    def has_beyond(
+        self, content: "Contents", admitted: Collection["Contents"], given: Collection[str], prose: bool
+    ) -> bool:
+        """Whether `content` is here, and neither what was `admitted` nor the `given` task explains it.
+
+        One field of several is enough, if it is the content's own. Such a field, and any text in `prose`,
+        needs more than one word to match inside a sentence.
         """
+        weak = prose or len(content.pairs) > 1
         for text in content.texts:
-            if any(text in each.texts for each in admitted) or (len(content.pairs) > 1 and text in given):
+            if text not in self.joined or any(text in each.texts for each in admitted):
                 continue
-            wraps_winner = text in self.joined and any(t in text for each in admitted for t in each.texts)
-            if self._has_text(text, self.joined if wraps_winner else rest):
+            if weak and (
+                text in given or (text.isalnum() and _joins(text[0] * 2) and text not in self.texts)
+            ):
+                continue
+            rest = self.joined
+            for longer in (*given, *(other for each in admitted for other in each.texts)):
+                if text in longer and text != longer:
+                    rest = rest.replace(longer, "\n")
+            if self._has_text(text, rest):
                 return True
-        return self._has_all(content) and not any(each._has_all(content) for each in admitted)
+        return not prose and self._has_all(content) and not any(each._has_all(content) for each in admitted)
 
     def _has_all(self, content: "Contents") -> bool:
-        return bool(content.pairs) and all(
-            leaf in self.values if name is None else (name, leaf) in self.pairs
-            for name, leaf in content.pairs
+        return (
+            bool(content.pairs)
+            and content.values <= self.values
+            and all(name is None or (name, leaf) in self.pairs for name, leaf in content.pairs)
         )
 
     def _has_text(self, text: str, within: str) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gwtrace.adapters._declaration import Declaration
-from gwtrace.adapters._matching import Contents
-from gwtrace.adapters._state import Step, align, entries
+from ._declaration import Declaration, blank
+from ._matching import Contents
+from ._state import Step, align, entries
 
 Digest = Callable[[Any], str | None]
 
@@ -63,7 +63,7 @@ class Pool:
             value = [entry for each in value.values() for entry in entries(each)]
         elif isinstance(value, set | frozenset):
             value = list(value)
-        return [entry for entry in entries(value) if entry is not None and not _blank(entry)]
+        return [entry for entry in entries(value) if entry is not None and not blank(entry)]
 
     def advance(self, step: Step) -> tuple[list[Offer], list[tuple[Offer, str]]]:
         """Take in a step. Returns the new proposals, and those taken out, each with who did so."""
@@ -126,7 +126,3 @@ class Pool:
                 self.open = [offer if each is earlier else each for each in self.open]
                 return True
         return False
-
-
-def _blank(entry: Any) -> bool:
-    return isinstance(entry, str | dict) and not entry

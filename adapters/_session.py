@@ -11,11 +11,11 @@ from itertools import count
 from time import perf_counter_ns
 from typing import Any
 
-from gwtrace.adapters._gate import Gate
-from gwtrace.adapters._matching import Contents
-from gwtrace.adapters._pool import Offer, Pool
-
 from gwtrace import Call, Recorder, Run, record
+
+from ._gate import Gate
+from ._matching import Contents
+from ._pool import Offer, Pool
 
 LOST = "lost-by-adapter"
 """A source that `run_end` lists and that has no events, so that the run is seen to be incomplete."""
@@ -57,6 +57,7 @@ class Session:
         self._lost = False
         self._names: Counter[str] = Counter()
         self._waiting: list[OpenCall] = []
+        self._plain: dict[str, str] = {}
         self._given: set[str] | None = None
 
     @contextmanager
@@ -80,19 +81,21 @@ class Session:
         """
         inputs: list[str] = []
         own: list[tuple[Gate, Offer]] = []
-        contents = None
+        if not self.pools:
+            return inputs, own
+        contents = Contents(value, self._plain)
+        if self._given is None:
+            self._given = Contents(self.task).texts
         for gate, pool in self.pools.items():
-            if gate.decisions or gate.held or gate.losers:
-                contents = contents or Contents(value)
-                if self._given is None:
-                    self._given = Contents(self.task).texts
-                admitted, losers = gate.found_in(pool, contents, self._given)
-                inputs += admitted
-                for offer in losers:
-                    if offer.origin == module:
-                        own += [(gate, offer)] if acts else []
-                    elif acts or gate.selector not in (module, module.rpartition("/")[2]):
-                        inputs.append(gate.loser_id(offer))
+            if acts:
+                gate.close_if_cleared(pool)
+            admitted, losers = gate.found_in(pool, contents, self._given, prose=not acts)
+            inputs += admitted
+            for offer in losers:
+                if offer.origin == module:
+                    own += [(gate, offer)] if acts else []
+                elif acts or gate.selector not in (module, module.rpartition("/")[2]):
+                    inputs.append(gate.loser_id(offer))
         return list(dict.fromkeys(inputs)), own
 
     def tool(self, name: str, arguments: Any, module: str) -> OpenCall:

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from gwtrace.adapters._declaration import Declaration
-from gwtrace.adapters._langgraph_tracer import Tracer
-from gwtrace.adapters._langgraph_watch import Graph, WatchedStore, state_keys, subgraphs, watched
-from gwtrace.adapters._session import recorder_for
 from langgraph.pregel import Pregel
 
 from gwtrace import Recorder, TraceError
+
+from ._declaration import Declaration
+from ._langgraph_tracer import Tracer
+from ._langgraph_watch import Graph, WatchedStore, state_keys, subgraphs, watched
+from ._session import recorder_for
 
 __all__ = ["Declaration", "trace"]
 
@@ -23,17 +24,20 @@ def trace(
     *workspaces: Declaration,
     name: str | None = None,
     functions: Mapping[str, str] | None = None,
-    **fields: Any,
+    system_version: str | None = None,
+    task: str | None = None,
+    condition: str | None = None,
 ) -> G:
     """A copy of a compiled graph that records each of its runs to a path or a recorder.
 
     `name` is the system's, by default the graph's. `functions` says what each node reads state for, such
-    as `plan` or `tool_choice`. `fields` are those of `run_start`: `system_version`, `task`, `condition`.
+    as `plan` or `tool_choice`. The rest go in each `run_start`.
     """
     if not isinstance(graph, Pregel):
         raise TraceError(f"cannot trace a {type(graph).__name__}", "pass the result of `builder.compile()`")
     for declared in workspaces:
         _check(graph, declared)
+    fields = {"system_version": system_version, "task": task, "condition": condition}
     tracer = Tracer(recorder_for(to), name or graph.get_name(), list(workspaces), functions or {}, fields)
 
     def adopt(part: Graph) -> list[Declaration]:
