@@ -14,8 +14,22 @@ if TYPE_CHECKING:
     from gwtrace.recording.recorder import Recorder, record
     from gwtrace.recording.run import Run
     from gwtrace.recording.workspace import Cycle, Workspace
+    from gwtrace.validation.api import validate
+    from gwtrace.validation.result import Finding, RuleResult, Validation
 
-__all__ = ["Call", "Cycle", "Recorder", "Run", "TraceError", "Workspace", "record"]
+__all__ = [
+    "Call",
+    "Cycle",
+    "Finding",
+    "Recorder",
+    "RuleResult",
+    "Run",
+    "TraceError",
+    "Validation",
+    "Workspace",
+    "record",
+    "validate",
+]
 
 # Each name loads on first use: an agent that only records never pays for DuckDB.
 _HOMES = {
@@ -26,6 +40,10 @@ _HOMES = {
     "TraceError": "errors",
     "Workspace": "recording.workspace",
     "record": "recording.recorder",
+    "Finding": "validation.result",
+    "RuleResult": "validation.result",
+    "Validation": "validation.result",
+    "validate": "validation.api",
 }
 
 if not TYPE_CHECKING:

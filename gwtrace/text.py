@@ -7,7 +7,8 @@ def printable(text: str) -> str:
 
 
 def sql_literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    quoted = "'" + text.replace("'", "''") + "'"
+    return quoted if "\0" not in text else "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
 
 
 def counted(count: int, noun: str) -> str:

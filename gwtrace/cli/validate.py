@@ -1,0 +1,39 @@
+"""`gwtrace validate`."""
+
+import json
+import sys
+
+import click
+
+import gwtrace
+from gwtrace.cli._progress import progress_bar
+
+
+@click.command("validate")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--live", is_flag=True, help="Let runs be unfinished.")
+@click.option("--require", metavar="RULE", multiple=True, help="Fail if RULE has no evidence. Repeatable.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--max-findings",
+    metavar="N",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    help="Findings to show per rule. Totals count them all.",
+)
+def command(
+    paths: tuple[str, ...], live: bool, require: tuple[str, ...], form: str, max_findings: int
+) -> None:
+    """Check that a trace kept its bounds and suppressed its losers.
+
+    PATH is a file, a folder or a glob, of Parquet or JSON Lines. Exits 1 if there are findings.
+    """
+    from gwtrace.validation.terminal import render
+
+    with progress_bar("Validating") as progress:
+        result = gwtrace.validate(
+            *paths, live=live, require=require, max_findings=max_findings, progress=progress
+        )
+    click.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else render(result))
+    sys.exit(0 if result.ok else 1)

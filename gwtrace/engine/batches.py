@@ -1,0 +1,77 @@
+"""Cutting a trace into batches of whole runs, so that memory does not grow with the trace."""
+
+import glob
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gwtrace.reading.parts import ROW_BITS, select_parts
+from gwtrace.reading.trace import Trace
+from gwtrace.text import sql_literal
+
+BATCH_ROWS = 400_000
+_SMALL_PART = 50_000
+_MOST_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: int
+    source: str
+    """A query for typed rows: all of the batch's, and perhaps others."""
+    runs: str
+    """A query for the batch's run ids. Rows that have none count as the run ''."""
+
+
+def plan(trace: Trace) -> list[Batch]:
+    """Runs that lie together share a batch, which reads only that stretch of the files."""
+    if trace.rows <= BATCH_ROWS:
+        return [Batch(trace.rows, trace.query, f"SELECT DISTINCT coalesce(run_id, '') FROM ({trace.query})")]
+    trace.db.execute(f"""
+        CREATE OR REPLACE TABLE stretches AS
+        SELECT coalesce(run_id, '') AS run_id, origin >> {ROW_BITS} AS part,
+               count(*) AS size, min(origin) AS first, max(origin) AS last
+        FROM ({trace.query}) GROUP BY ALL;
+
+        CREATE OR REPLACE TABLE batch_of AS
+        SELECT run_id, (sum(sum(size)) OVER (ORDER BY min(first)) - 1)::BIGINT // {BATCH_ROWS} AS batch
+        FROM stretches GROUP BY run_id ORDER BY batch;
+    """)
+    sizes: dict[int, int] = defaultdict(int)
+    stretches = defaultdict(list)
+    to_read = 0
+    for batch, number, size, first, last in trace.db.execute(f"""
+        SELECT batch, part, sum(size), min(first) - (part << {ROW_BITS}), max(last) - (part << {ROW_BITS})
+        FROM stretches JOIN batch_of USING (run_id) GROUP BY batch, part ORDER BY batch, part
+    """).fetchall():
+        part = trace.parts[number]
+        whole = part.rows <= max(_SMALL_PART, last - first + 1)
+        sizes[batch] += size
+        stretches[batch].append((part, None if whole else (first, last)))
+        to_read += part.rows if whole else last - first + 1
+    trace.db.execute("DROP TABLE stretches")
+
+    if to_read > _MOST_PASSES * trace.rows:
+        sources = _regroup(trace, list(sizes))
+    else:
+        sources = {}
+        for batch, pieces in stretches.items():
+            queries = [select_parts([part], rows) for part, rows in pieces if rows]
+            queries.append(select_parts([part for part, rows in pieces if not rows]))
+            sources[batch] = " UNION ALL ".join(filter(None, queries))
+    return [
+        Batch(size, sources[batch], f"SELECT run_id FROM batch_of WHERE batch = {batch}")
+        for batch, size in sizes.items()
+    ]
+
+
+def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:
+    """Runs are scattered, so write the rows once more, with a folder for each batch."""
+    folder = trace.scratch / "batches"
+    trace.db.execute(f"""
+        COPY (
+            SELECT rows.*, batch FROM ({trace.query}) AS rows
+            JOIN batch_of ON coalesce(rows.run_id, '') = batch_of.run_id
+        ) TO {sql_literal(str(folder))} (FORMAT parquet, PARTITION_BY (batch), OVERWRITE, ROW_GROUP_SIZE 16384)
+    """)
+    files = {batch: sql_literal(f"{glob.escape(str(folder))}/batch={batch}/*.parquet") for batch in batches}
+    return {batch: f"FROM read_parquet({each}, hive_partitioning = false)" for batch, each in files.items()}

@@ -1,0 +1,116 @@
+"""Loading each batch, building the views over it, and handing it to a job."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from duckdb import DuckDBPyConnection
+
+from gwtrace.engine.batches import Batch, plan
+from gwtrace.engine.schema_check import valid_event
+from gwtrace.engine.sql_files import SqlFile, code_of, sql_folder, views_for
+from gwtrace.errors import TraceError
+from gwtrace.events import FIELDS, KINDS
+from gwtrace.reading.trace import Trace
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Called with the rows done so far and the rows in all."""
+
+
+def each_batch(
+    trace: Trace,
+    queries: Sequence[str],
+    job: Callable[[DuckDBPyConnection], T],
+    progress: Progress | None = None,
+    *,
+    live: bool = False,
+    all_fields: bool = False,
+) -> Iterator[T]:
+    """Run `job` on each batch of runs, on several threads, and yield its results in a fixed order.
+
+    The job's connection has `events` and the views that `queries` draw on. Of the fields, `events` has
+    those that any of this SQL names, unless `all_fields`.
+    """
+    views = [view for view in views_for(["FROM sources", *queries]) if view.name != "events"]
+    words = set(re.findall(r"\w+", code_of("\n".join([*queries, *(view.sql for view in views)]))))
+    fields = [field for field in FIELDS if all_fields or field in words]
+    if progress:
+        progress(0, trace.rows)
+    batches = plan(trace)
+    if sum(batch.rows for batch in batches) != trace.rows:
+        raise _miscounted()
+
+    def work(batch: Batch) -> T:
+        with trace.db.cursor() as db:
+            db.execute(f"SET enable_progress_bar = false; SET VARIABLE live = {live}")
+            _load(db, batch, fields)
+            for view in views:
+                if view.name != "sources":
+                    _create(db, view)
+            return job(db)
+
+    done = 0
+    pool = ThreadPoolExecutor(trace.threads, "gwtrace")
+    try:
+        for batch, result in zip(batches, pool.map(work, batches), strict=True):
+            done += batch.rows
+            if progress:
+                progress(done, trace.rows)
+            yield result
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _create(db: DuckDBPyConnection, view: SqlFile) -> None:
+    """A view that says `Stored: yes` is worth computing once for all who read it."""
+    form = "TABLE" if view.heading("Stored") == "yes" else r"\1"
+    db.execute(re.sub(r"^CREATE (VIEW|MACRO)", f"CREATE OR REPLACE TEMP {form}", view.sql))
+
+
+def _load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
+    """Make `events` and `sources`.
+
+    The view `events` drops duplicates and merges sources, which is costly. A run with one source and no
+    number twice needs neither, and its order is its `seq`. Only the other runs go through the view.
+    """
+    views = sql_folder("views")
+    columns = ", ".join(f'"{field}"' for field in fields)
+    # As enums, run ids and kinds still read as text, but are joined and compared as small integers.
+    db.execute(f"""
+        CREATE TEMP TYPE batch_run AS ENUM ({batch.runs});
+        CREATE TEMP TYPE event_kind AS ENUM {KINDS};
+        CREATE TEMP VIEW batch_rows AS
+        SELECT * REPLACE (TRY_CAST(kind AS event_kind) AS kind), TRY_CAST(coalesce(run_id, '') AS batch_run) AS run
+        FROM ({batch.source}) WHERE run IS NOT NULL;
+        CREATE TEMP VIEW checked_rows AS
+        SELECT * EXCLUDE (run) REPLACE (CASE WHEN run_id <> '' THEN run END AS run_id), {valid_event()} AS valid
+        FROM batch_rows
+    """)
+    [(loaded,)] = db.execute(
+        f"CREATE TEMP TABLE events AS SELECT {columns}, valid, origin, seq AS pos FROM checked_rows"
+    ).fetchall()
+    if loaded != batch.rows:
+        raise _miscounted()
+    _create(db, views["sources"])
+    [(irregular,)] = db.execute("""
+        CREATE TEMP TABLE irregular AS
+        SELECT run_id FROM sources GROUP BY run_id
+        HAVING count(*) > 1 OR sum(events) > sum(numbers) OR sum(imported) > 0
+    """).fetchall()
+    if irregular:
+        general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")
+        db.execute(f"""
+            CREATE TEMP VIEW raw_events AS FROM checked_rows SEMI JOIN irregular USING (run_id);
+            DELETE FROM events WHERE run_id IN (FROM irregular);
+            INSERT INTO events SELECT {columns}, valid, origin, pos FROM ({general});
+        """)
+        _create(db, views["sources"])
+
+
+def _miscounted() -> TraceError:
+    return TraceError(
+        "the trace's Parquet footers do not agree with its rows",
+        "a file is damaged, or was changed while it was being read",
+    )

@@ -1,0 +1,155 @@
+"""JSON Lines files and journals, copied to one place and staged as Parquet."""
+
+import codecs
+import gzip
+import json
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, cast
+
+import duckdb
+
+from gwtrace.errors import TraceError
+from gwtrace.events import FIELDS
+from gwtrace.reading.columns import JSON_VALUE, looks_like_events, select_list
+from gwtrace.reading.files import TraceFile
+from gwtrace.text import sql_literal
+
+LINE_LIMIT = 16 << 20
+_BLOCK = 1 << 20
+_LINES_TO_RECOGNISE = 100
+
+
+class JsonLines:
+    """The lines of many files, as they were when added. Row numbers run on from file to file."""
+
+    def __init__(self, folder: Path, live: bool) -> None:
+        self._copy = folder / "lines.jsonl"
+        self._live = live
+        self._starts: list[int] = []
+        self._paths: list[Path] = []
+        self.size = 0
+
+    def add(self, file: TraceFile, stream: IO[bytes]) -> None:
+        if file.path.suffix.lower() == ".gz":
+            stream = cast(IO[bytes], gzip.open(stream))  # noqa: SIM115
+        self._starts.append(self.size)
+        self._paths.append(file.path)
+        try:
+            with self._copy.open("ab") as copy:
+                for block in self._whole_lines(file, stream):
+                    self.size += copy.write(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise TraceError(f"{file.path} is truncated or damaged gzip", "copy it again") from error
+
+    def stage(self, db: duckdb.DuckDBPyConnection, staged: Path) -> int:
+        """Write the typed rows, in order, to the Parquet file `staged`. Returns how many."""
+        aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
+        typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()})
+        options = f"format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}"
+        source = f"read_json({sql_literal(str(self._copy))}, {options}, hive_partitioning = false)"
+        try:
+            [(rows,)] = db.execute(
+                f"COPY (SELECT {typed} FROM {source} AS lines({', '.join(aliases.values())})) "
+                f"TO {sql_literal(str(staged))} (FORMAT parquet, PRESERVE_ORDER true, ROW_GROUP_SIZE 32768)"
+            ).fetchall()
+            return int(rows)
+        except duckdb.InvalidInputException:
+            for place, line in self._rows():
+                if problem := _problem(line):
+                    raise TraceError(f"{place} {problem}", "each line must hold one JSON object") from None
+            raise
+
+    def events(self, rows: Iterable[int]) -> dict[int, tuple[str, Any]]:
+        """Where each of these rows came from, and what it held."""
+        wanted, found = set(rows), {}
+        for row, (place, line) in enumerate(self._rows() if wanted else ()):
+            if row in wanted:
+                if problem := _problem(line):
+                    raise TraceError(f"{place} {problem}", "each line must hold one JSON object")
+                found[row] = (place, json.loads(line))
+                if len(found) == len(wanted):
+                    break
+        return found
+
+    def _whole_lines(self, file: TraceFile, stream: IO[bytes]) -> Iterator[bytes]:
+        growing = file.is_journal or self._live
+        lines = 0
+        while block := stream.read(_BLOCK) + (rest := stream.readline(LINE_LIMIT)):
+            if not lines:
+                block = block.removeprefix(codecs.BOM_UTF8)
+                if not file.is_journal:
+                    _recognise(file.path, block, growing)
+            lines += block.count(b"\n")
+            if len(rest) == LINE_LIMIT:
+                raise TraceError(f"{file.path}, line {lines + 1} is longer than the limit of 16 MiB")
+            if block.endswith(b"\n"):
+                yield block
+                continue
+            cut = block.rfind(b"\n") + 1
+            torn = bool(block[cut:].strip() and _problem(block[cut:]))
+            if torn and not growing:
+                raise TraceError(
+                    f"{file.path} is truncated: line {lines + 1} is not valid JSON and has no end",
+                    "copy it again, or pass --live if it is still being written",
+                )
+            yield block[:cut] if torn else block + b"\n"
+            return
+        if not lines and not growing:
+            raise TraceError(f"{file.path} is empty", "record to it first")
+
+    def _rows(self) -> Iterator[tuple[str, bytes]]:
+        """Each line that is not blank, with its place in the file it came from."""
+        offset, current, number = 0, -1, 0
+        with self._copy.open("rb") as copy:
+            for line in copy:
+                index = bisect_right(self._starts, offset) - 1
+                number = number + 1 if index == current else 1
+                current, offset = index, offset + len(line)
+                if not line.isspace():
+                    yield f"{self._paths[index]}, line {number}", line
+
+
+def _problem(line: bytes) -> str | None:
+    """What is wrong with a line, in words that repeat none of it."""
+    try:
+        members = json.loads(line.decode(), object_pairs_hook=tuple)
+        json.dumps(members, ensure_ascii=False).encode()
+    except UnicodeDecodeError:
+        return "is not UTF-8"
+    except UnicodeEncodeError:
+        return "has a lone surrogate escape, which is not Unicode"
+    except json.JSONDecodeError as error:
+        return f"is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
+    except (ValueError, RecursionError):
+        return "has a value too large or too deeply nested to read"
+    if not isinstance(members, tuple):
+        return "is not a JSON object"
+    known = [name for name, _ in members if name in FIELDS]
+    return "has the same field twice" if len(set(known)) < len(known) else None
+
+
+def _recognise(path: Path, head: bytes, growing: bool) -> None:
+    """Raise unless the file starts like a trace, or like one with a bad line."""
+    lines = [line for line in head.split(b"\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE] if line.strip()]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b'{\0"\0' in head[:8]:
+        raise TraceError(f"{path} is UTF-16 or UTF-32, not UTF-8", "save it as UTF-8")
+    if head.lstrip().startswith(b"[") and b'"run_id"' in head:
+        raise TraceError(f"{path} is a JSON array, not JSON Lines", "convert it: jq -c '.[]' FILE")
+    if any(not _problem(line) and looks_like_events(json.loads(line)) for line in lines):
+        return
+    if not lines or (growing and b"\n" not in head):
+        return
+    if b'"run_id"' in lines[0] and _problem(lines[0]):
+        return
+    if lines[0].strip() == b"{" and b'"run_id"' in head:
+        raise TraceError(
+            f"{path} is indented JSON, not JSON Lines", "put each event on one line: jq -c . FILE"
+        )
+    if any(word in head for word in (b"resourceSpans", b"resource_spans", b'"traceID"', b'"batches"')):
+        raise TraceError(f"{path} holds OpenTelemetry spans, not events", "convert it with gwtrace import")
+    raise TraceError(
+        f"{path} is not a gwtrace trace", "a trace is Parquet or JSON Lines, with run_id, kind, time and seq"
+    )

@@ -1,0 +1,147 @@
+"""Parquet files as SQL: which columns each has, and a query for the typed rows of any of them."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import duckdb
+
+from gwtrace.errors import TraceError
+from gwtrace.events import FIELDS
+from gwtrace.reading.columns import Columns, converted, looks_like_events, select_list
+from gwtrace.reading.files import FilesChanged, TraceFile
+from gwtrace.text import sql_literal
+
+ROW_BITS = 40
+"""An event's `origin` is its part's number in the high bits, and its row in these low ones."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A file's top-level columns, as (name, DuckDB type). Files that share one are read together."""
+
+    columns: tuple[tuple[str, str], ...]
+    staged: bool = False
+    """Written by this reader: already typed, with a `misfit` column and perhaps an `origin`."""
+
+    @cached_property
+    def fields(self) -> Columns:
+        # By position, because DuckDB would let a column `K` stand for `k`.
+        return {name: (f"c{n}", held) for n, (name, held) in enumerate(self.columns) if name in FIELDS}
+
+    def table(self, locations: Iterable[str]) -> str:
+        files = f"read_parquet([{', '.join(map(sql_literal, locations))}], hive_partitioning = false)"
+        if self.staged:
+            return files
+        return f"{files} AS file({', '.join(f'c{n}' for n in range(len(self.columns)))})"
+
+    @cached_property
+    def typed(self) -> str:
+        return (
+            ", ".join([*(f'"{name}"' for name in FIELDS), "misfit"])
+            if self.staged
+            else select_list(self.fields)
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    number: int
+    file: TraceFile
+    layout: Layout
+    rows: int
+
+
+def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None) -> str:
+    """A query for the typed rows of `parts`, with `misfit` and `origin`; of `rows` only, if given."""
+    groups = defaultdict(list)
+    for part in parts:
+        groups[part.layout].append(part)
+    where = f" WHERE file_row_number BETWEEN {rows[0]} AND {rows[1]}" if rows else ""
+    queries = []
+    for layout, group in groups.items():
+        number = (
+            f"{[part.number for part in group]}[file_index::BIGINT + 1]" if group[1:] else group[0].number
+        )
+        origin = f"({number}::BIGINT << {ROW_BITS}) + file_row_number AS origin"
+        table = layout.table(part.file.location for part in group)
+        queries.append(f"SELECT {layout.typed}, {origin} FROM {table}{where}")
+    return " UNION ALL ".join(queries)
+
+
+def describe(db: duckdb.DuckDBPyConnection, files: list[TraceFile]) -> list[Part]:
+    """Read the files' footers."""
+    if not files:
+        return []
+    listed = f"[{', '.join(sql_literal(file.location) for file in files)}]"
+    try:
+        schemas = db.execute(
+            "SELECT file_name, to_json(list((name, duckdb_type, num_children) ORDER BY column_id)) "
+            f"FROM parquet_schema({listed}) GROUP BY file_name"
+        ).fetchall()
+        rows = dict(db.execute(f"SELECT file_name, num_rows FROM parquet_file_metadata({listed})").fetchall())
+    except duckdb.Error:
+        blame(db, files, "FROM parquet_schema({}), parquet_file_metadata({})")
+        raise
+    layouts = {schema: _layout(schema) for schema in {schema for _, schema in schemas}}
+    layout_of = {name: layouts[schema] for name, schema in schemas}
+    parts = []
+    for number, file in enumerate(files):
+        name = file.location if file.held else str(file.path.absolute())
+        if not looks_like_events(layout_of[name].fields):
+            raise TraceError(
+                f"{file.path} is Parquet, but not a gwtrace trace",
+                "a trace has the columns run_id, kind, time and seq",
+            )
+        parts.append(Part(number, file, layout_of[name], rows[name]))
+    return parts
+
+
+def _layout(schema: str) -> Layout:
+    """Parquet lists its schema depth first, from a root."""
+    columns, nested = [], 0
+    for node in json.loads(schema)[1:]:
+        name, held, children = node.values() if isinstance(node, dict) else node
+        if nested:
+            nested -= 1
+        else:
+            columns.append((name, held or ""))
+        nested += children or 0
+    return Layout(tuple(columns))
+
+
+def blame(db: duckdb.DuckDBPyConnection, files: Iterable[TraceFile], source: str) -> None:
+    """After a failure, raise for the first file that cannot be read by itself."""
+    for file in files:
+        try:
+            db.execute(f"SELECT max(hash(COLUMNS(*))) {source.replace('{}', sql_literal(file.location))}")
+        except duckdb.Error as error:
+            if not file.held and not file.path.exists():
+                raise FilesChanged(f"{file.path} went away while it was being read", "try again") from None
+            # DuckDB quotes the bytes that it could not read, and those may be content.
+            cause = re.split(r"""['"\n]""", str(error))[0].strip(" :")
+            if "magic bytes" in cause or "too small" in str(error):
+                raise TraceError(
+                    f"{file.path} is truncated: its Parquet footer is missing",
+                    "copy it again, or wait until its writer has closed it",
+                ) from None
+            raise TraceError(f"{file.path} is damaged ({cause})", "copy it again") from None
+
+
+def parquet_events(db: duckdb.DuckDBPyConnection, part: Part, rows: list[int]) -> dict[int, tuple[str, Any]]:
+    """Where each of these rows is, and the JSON that it stands for."""
+    members = []
+    for name, (column, held) in part.layout.fields.items():
+        value = converted(column, held, FIELDS[name])
+        if FIELDS[name] == "time":
+            value = f"TRY(strftime(make_timestamp(epoch_us({value})), '%Y-%m-%dT%H:%M:%S.%fZ'))"
+        members.append(f"'{name}', coalesce(to_json({value}), to_json({column}))")
+    found = db.execute(
+        f"SELECT file_row_number, json_object({', '.join(members)}) FROM {part.layout.table([part.file.location])} "
+        f"WHERE file_row_number IN ({', '.join(map(str, rows))})"
+    ).fetchall()
+    return {row: (f"{part.file.path}, row {row + 1}", json.loads(event)) for row, event in found}

@@ -1,0 +1,149 @@
+"""An open trace: its files held still, and a DuckDB that can read them."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import FilesChanged, PathLike, TraceFile, snapshot
+from gwtrace.reading.json_lines import JsonLines
+from gwtrace.reading.parts import ROW_BITS, Layout, Part, blame, describe, parquet_events, select_parts
+from gwtrace.storage.target import Target
+
+T = TypeVar("T")
+
+MOST_THREADS = 8
+_MEGABYTES_PER_THREAD = 320
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Trace:
+    db: duckdb.DuckDBPyConnection
+    threads: int
+    scratch: Path
+    """A private folder, removed when the trace is closed."""
+    files: list[TraceFile]
+    parts: list[Part]
+    lines: JsonLines
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def query(self) -> str:
+        """SQL for every row, duplicates included: the fields of the standard, `misfit` and `origin`."""
+        return select_parts(self.parts)
+
+    def originals(self, origins: Iterable[int]) -> dict[int, tuple[str, Any]]:
+        """For each origin: its place in words, and the event as its file has it."""
+        rows = defaultdict(list)
+        for origin in origins:
+            rows[origin >> ROW_BITS].append(origin & ((1 << ROW_BITS) - 1))
+        found = {}
+        for number, wanted in rows.items():
+            part = self.parts[number]
+            events = (
+                self.lines.events(wanted) if part.layout.staged else parquet_events(self.db, part, wanted)
+            )
+            found.update({(number << ROW_BITS) + row: event for row, event in events.items()})
+        return found
+
+
+def read_trace(paths: Iterable[PathLike], job: Callable[[Trace], T], *, live: bool = False) -> T:
+    """Run `job` on the open trace, and again if compaction takes a file from under it."""
+    paths = list(paths)
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            with open_trace(paths, live=live) as trace:
+                return job(trace)
+        except FilesChanged:
+            continue
+    with open_trace(paths, live=live) as trace:
+        return job(trace)
+
+
+@contextmanager
+def open_trace(paths: Iterable[PathLike], *, live: bool = False) -> Iterator[Trace]:
+    """With `live`, a JSON Lines file may be empty or end in a torn line, as a journal always may."""
+    if not (paths := list(paths)):
+        raise TraceError("no trace was named", "give a file, a folder or a glob")
+    with ExitStack() as stack:
+        try:
+            files = snapshot(paths, stack)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gwtrace-")))
+            lines = JsonLines(scratch, live)
+            parquet = [file for file in files if not _add_if_lines(file, lines)]
+        except OSError as error:
+            raise TraceError(f"cannot read {error.filename or 'the trace'}: {error.strerror}") from error
+        threads = min(_cores(), MOST_THREADS)
+        db = stack.enter_context(_connect(scratch, threads))
+        try:
+            parts = describe(db, parquet)
+            if lines.size:
+                parts.append(_stage(db, lines, scratch, len(parts)))
+            trace = Trace(db, threads, scratch, files, parts, lines)
+            if not trace.rows:
+                raise TraceError(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")
+            yield trace
+        except duckdb.OutOfMemoryException as error:
+            raise TraceError(
+                "the trace needs more memory or scratch space than gwtrace may use",
+                "set GWTRACE_MEMORY to a larger size such as 4GB, or TMPDIR to a larger disk",
+            ) from error
+        except duckdb.Error as error:
+            with _connect(scratch, threads) as fresh:
+                blame(fresh, parquet, "FROM read_parquet({}, hive_partitioning = false)")
+            raise TraceError(f"cannot read the trace: {str(error).splitlines()[0]}") from error
+
+
+def _add_if_lines(file: TraceFile, lines: JsonLines) -> bool:
+    with file.open() as stream:
+        head = stream.peek(4)[:4]
+        if head == b"PAR1" or (head and b"PAR1".startswith(head)):
+            return False
+        if not head and file.path.suffix.lower() == ".parquet":
+            if Target.at(file.path).journals():
+                return True
+            raise TraceError(f"{file.path} is empty", "record to it first")
+        lines.add(file, stream)
+        return True
+
+
+def _stage(db: duckdb.DuckDBPyConnection, lines: JsonLines, scratch: Path, number: int) -> Part:
+    staged = scratch / "lines.parquet"
+    rows = lines.stage(db, staged)
+    return Part(number, TraceFile(staged), Layout((), staged=True), rows)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {
+        "threads": threads,
+        "memory_limit": os.environ.get("GWTRACE_MEMORY", f"{_MEGABYTES_PER_THREAD * max(threads, 2)}MB"),
+        "temp_directory": str(scratch / "spill"),
+        "preserve_insertion_order": False,
+        "enable_external_file_cache": False,
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        # Where it expects few rows, DuckDB would run an ASOF join as a nested loop.
+        "asof_loop_join_threshold": 0,
+    }
+    try:
+        return duckdb.connect(config=config)
+    except duckdb.Error as error:
+        raise TraceError(
+            f"cannot start DuckDB: {error}", "GWTRACE_MEMORY must be a size such as 4GB"
+        ) from error

@@ -1,0 +1,15 @@
+-- Fails when: a version of W holds more than `capacity` items.
+-- Why: a workspace that only grows excludes nothing.
+-- Cases: versions whose content is known, in workspaces that declare `capacity`.
+-- Fix: evict before adding, or in the same update.
+-- Listed: 13, under Bounds
+
+SELECT count(*)
+FROM versions JOIN workspaces USING (run_id, workspace)
+WHERE whole AND capacity IS NOT NULL AND sees_updates;
+
+SELECT
+    run_id, workspace, cycle, seq,
+    format('version {} of "{}" holds {} items; its capacity is {}', version, workspace, holds, capacity) AS message
+FROM versions JOIN workspaces USING (run_id, workspace)
+WHERE whole AND holds > capacity;

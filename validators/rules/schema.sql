@@ -1,0 +1,11 @@
+-- Fails when: an event breaks the JSON Schema.
+-- Why: nothing can be concluded from a malformed event. It keeps its number, and the other rules treat it as lost.
+-- Cases: events.
+-- Fix: correct the emitter. `valid` is compiled from schema/event.schema.json.
+-- Listed: 1, under Format
+
+SELECT count(*) FROM events;
+
+SELECT run_id, workspace, cycle, source, seq, origin, 'the event breaks the schema' AS message
+FROM events
+WHERE NOT valid;

@@ -1,0 +1,17 @@
+-- Fails when: a selected item is neither committed in that cycle nor resident, unless the run was cut short there.
+-- Why: a selection that does not reach W is a story, not a decision.
+-- Cases: settled cycles with a winner, in gated workspaces whose updates can be seen.
+-- Fix: add each winner to W, or merge it into an item that is added.
+-- Listed: 19, under Suppression
+
+SELECT count(*) FROM contests WHERE winners > 0 AND settled AND sees_updates;
+
+SELECT
+    run_id, workspace, cycle, selection_source AS source, selection_seq AS seq,
+    format('"{}" was selected, but never entered "{}"', min(item), workspace) AS message,
+    list(item) AS items
+FROM standing
+ANTI JOIN (SELECT run_id, workspace, cycle, input AS item FROM merges) USING (run_id, workspace, cycle, item)
+JOIN decisions USING (run_id, workspace, cycle)
+WHERE NOT resident AND settled AND sees_updates
+GROUP BY run_id, workspace, cycle, selection_source, selection_seq;

@@ -1,0 +1,19 @@
+-- Fails when: a loser is added to W in the cycle that it lost.
+-- Why: the gate decided nothing if losers enter anyway.
+-- Cases: decided cycles with a loser, in gated workspaces whose updates can be seen.
+-- Fix: commit only what was selected. A loser may compete again in a later cycle.
+-- Listed: 15, under Suppression
+
+SELECT count(*) FROM contests WHERE decided AND losers > 0 AND sees_updates;
+
+SELECT
+    run_id, workspace, cycle,
+    arg_min_null(source, pos) AS source,
+    arg_min_null(seq, pos) AS seq,
+    format('"{}" was not selected, yet entered "{}"', min(item), workspace) AS message,
+    list(DISTINCT item) AS items
+FROM entries
+JOIN decisions USING (run_id, workspace, cycle)
+JOIN updates USING (run_id, workspace, cycle)
+WHERE lost AND added_pos = pos AND decided
+GROUP BY run_id, workspace, cycle;

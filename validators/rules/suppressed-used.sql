@@ -1,0 +1,118 @@
+-- Fails when: a loser that is not resident, or a copy of it, is used in the cycle that it lost.
+-- Why: suppression means that a loser does not get the influence that a winner gets. Use by a tool call or an
+--   action always counts. Other uses count unless they precede the selection, are interventions, belong to another
+--   gated workspace, or are by the loser's proposer or the selector.
+-- Cases: events that use items, in runs that have a loser and whose tool calls and updates can be seen.
+-- Fix: let consumers read W, not the pool of candidates.
+-- Listed: 17, under Suppression
+
+WITH contested AS (
+    SELECT run_id, runs.sound_until
+    FROM runs SEMI JOIN (FROM contests WHERE decided AND losers > 0 AND sees_updates AND decided_pos < sound_until) USING (run_id)
+    WHERE 'tool_call' IN covers
+)
+
+SELECT count(*)
+FROM valid_events JOIN contested USING (run_id)
+WHERE pos < sound_until AND kind <> 'intervention'
+    AND (kind = 'read' OR len(inputs) > 0 OR (len(items) > 0 AND kind <> 'memory_read'));
+
+WITH gates AS (
+    SELECT DISTINCT run_id, workspace AS gate, selection_source, mark FROM barred
+),
+
+-- Uses of a mark that is barred in some cycle. A read without `items` uses whatever its version holds.
+suspects AS (
+    SELECT run_id, source, seq, pos, kind, module, name, workspace, cycle, mark, gate, selection_source, NULL AS version
+    FROM named_uses JOIN marks USING (run_id, item) JOIN gates USING (run_id, mark)
+
+    UNION ALL
+
+    SELECT run_id, source, seq, pos, kind, module, name, workspace, cycle, NULL, gate, selection_source, version
+    FROM valid_events
+    JOIN (
+        SELECT DISTINCT run_id, workspace, gate, selection_source
+        FROM gates JOIN (SELECT DISTINCT run_id, workspace, mark FROM stock) USING (run_id, mark)
+    ) USING (run_id, workspace)
+    WHERE kind = 'read' AND items IS NULL
+),
+
+watched AS (
+    SELECT DISTINCT run_id, gate AS workspace FROM suspects
+),
+
+reached AS (
+    FROM progress('watched')
+),
+
+-- An untagged use is in the cycle that the selector's source has reached, unless its own source has gone further.
+placed AS (
+    SELECT
+        use.*,
+        coalesce(use.workspace = gate AND use.cycle IS NOT NULL, false) AS tagged,
+        CASE
+            WHEN tagged THEN use.cycle
+            WHEN coalesce(own.reached <= selector.reached, true) THEN selector.reached
+        END AS in_cycle
+    FROM suspects AS use
+    ASOF LEFT JOIN reached AS selector
+        ON use.run_id = selector.run_id AND gate = selector.workspace
+        AND selection_source IS NOT DISTINCT FROM selector.source AND use.pos > selector.pos
+    ASOF LEFT JOIN reached AS own
+        ON use.run_id = own.run_id AND gate = own.workspace
+        AND use.source IS NOT DISTINCT FROM own.source AND use.pos > own.pos
+),
+
+in_their_cycle AS (
+    SELECT placed.*, barred.mark AS barred_mark, loser, selection_pos, selector, sound_until
+    FROM placed JOIN barred
+        ON placed.run_id = barred.run_id AND gate = barred.workspace AND in_cycle = barred.cycle
+        AND placed.selection_source IS NOT DISTINCT FROM barred.selection_source
+        AND (placed.mark IS NULL OR placed.mark = barred.mark)
+),
+
+hits AS (
+    SELECT use.* EXCLUDE (mark) RENAME (barred_mark AS mark)
+    FROM in_their_cycle AS use
+    ASOF LEFT JOIN stock
+        ON use.run_id = stock.run_id AND use.workspace = stock.workspace AND barred_mark = stock.mark
+        AND use.version >= stock.version
+    WHERE use.mark IS NOT NULL OR bearers > 0
+),
+
+proposers AS (
+    SELECT run_id, workspace AS gate, cycle AS in_cycle, mark, module
+    FROM valid_events JOIN marks USING (run_id, item)
+    WHERE kind = 'candidate'
+),
+
+counted AS (
+    FROM hits WHERE kind IN ('tool_call', 'action') AND (tagged OR pos > selection_pos)
+
+    UNION ALL
+
+    FROM hits
+    ANTI JOIN proposers USING (run_id, gate, in_cycle, mark, module)
+    ANTI JOIN (FROM updates WHERE exempt) USING (run_id, pos)
+    WHERE kind NOT IN ('tool_call', 'action', 'intervention')
+        AND pos > selection_pos
+        AND module IS DISTINCT FROM selector
+        AND (workspace = gate OR NOT EXISTS (
+            FROM workspaces WHERE gated AND workspaces.run_id = hits.run_id AND workspaces.workspace = hits.workspace
+        ))
+)
+
+SELECT
+    run_id, gate AS workspace, in_cycle AS cycle, source, seq,
+    format(
+        '{}{} used {}"{}", which lost this cycle of "{}"',
+        kind::VARCHAR || coalesce(' "' || name || '"', ''),
+        coalesce(' by ' || module, ''),
+        CASE WHEN bool_or(starts_with(mark, 'id ')) THEN '' ELSE 'a copy of ' END,
+        arg_min(loser, (NOT starts_with(mark, 'id '), loser)),
+        gate
+    ) AS message,
+    list(DISTINCT loser) AS items
+FROM counted
+WHERE pos < sound_until
+GROUP BY run_id, gate, in_cycle, source, seq, pos, kind, name, module;

@@ -1,0 +1,13 @@
+-- Fails when: a workspace is used but not declared.
+-- Why: without a declaration it has no bounds and no gate to be held to.
+-- Cases: workspaces that are declared, or whose declaration would have been seen.
+-- Fix: emit a `workspace` event in every run that uses it.
+-- Listed: 6, under Integrity
+
+SELECT count(*)
+FROM workspaces JOIN runs USING (run_id)
+WHERE declarations > 0 OR ('workspace' IN covers AND first_pos < runs.sound_until);
+
+SELECT run_id, workspace, first_seq AS seq, format('"{}" is used but never declared', workspace) AS message
+FROM workspaces JOIN runs USING (run_id)
+WHERE declarations = 0 AND 'workspace' IN covers AND first_pos < runs.sound_until;

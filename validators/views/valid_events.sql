@@ -1,0 +1,3 @@
+-- The events that satisfy the schema. Any other keeps its number, and otherwise counts as lost.
+CREATE VIEW valid_events AS
+FROM events WHERE valid;
