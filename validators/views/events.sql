@@ -10,10 +10,11 @@ WITH once AS (
     GROUP BY ALL
 ),
 
+-- A receiver may store a call again once it learns who made it, or that it failed: keep the fuller report.
 from_spans AS (
     SELECT DISTINCT ON (run_id, trace_id, span_id, kind, name) * FROM once
     WHERE valid AND basis = 'imported' AND span_id IS NOT NULL AND seq IS NULL
-    ORDER BY run_id, trace_id, span_id, kind, name, time, origin
+    ORDER BY run_id, trace_id, span_id, kind, name, module IS NULL, status = 'ok', COLUMNS(* EXCLUDE (origin))
 ),
 
 kept AS (

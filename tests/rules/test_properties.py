@@ -1,0 +1,98 @@
+"""The SQL against a plain-Python reading of the rules, on seeded random traces."""
+
+import os
+from collections import Counter, defaultdict
+from random import Random
+
+import pytest
+from rules.oracle import violations
+from rules.random_runs import damage, lawful_run, misbehave, numbered
+from traces import failing, write_lines, write_parquet
+
+import gwtrace
+from gwtrace.engine import batches
+from gwtrace.validation.rules import built_in_rules
+
+SEEDS = range(int(os.environ.get("GWTRACE_TEST_SEEDS", "2")))
+
+
+def scatter(random, runs, folder):
+    """Some runs have duplicates, and the rows are shuffled over files of both formats."""
+    events = [event for run in runs for event in run]
+    events += [event for run in runs if random.random() < 0.3 for event in run if random.random() < 0.3]
+    random.shuffle(events)
+    write_lines(folder / "a.jsonl", events[0::3])
+    write_parquet(folder / "b.parquet", events[1::3])
+    write_parquet(folder / "c.parquet", events[2::3], row_group_size=500)
+    return folder
+
+
+def spoiled_run(random, run_id):
+    events = lawful_run(random, boards=random.choice([1, 1, 2]))
+    for _ in range(random.randint(0, 3)):
+        misbehave(random, events)
+    numbered(events, run_id)
+    if random.random() < 0.25:
+        damage(random, events)
+    return events
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_sql_agrees_with_plain_python(seed, tmp_path):
+    random, live = Random(seed), bool(seed % 2)
+    runs = {f"r{n}": spoiled_run(random, f"r{n}") for n in range(500)}
+    result = gwtrace.validate(scatter(random, runs.values(), tmp_path), live=live, max_findings=10**6)
+    found = defaultdict(Counter)
+    for finding in result.findings:
+        found[finding.run_id][finding.rule] += 1
+    for run_id, events in runs.items():
+        assert found[run_id] == violations(events, live), run_id
+    assert len(failing(result)) >= len(built_in_rules()) - 2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_lawful_runs_pass_every_rule(seed, tmp_path):
+    random = Random(seed)
+    runs = [numbered(lawful_run(random), f"r{n}") for n in range(300)]
+    result = gwtrace.validate(scatter(random, runs, tmp_path))
+    assert result.findings == []
+    assert {rule.status for rule in result.rules} == {"pass"}
+    assert (result.runs, result.events) == (300, sum(map(len, runs)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_loss_always_shows_and_accuses_nobody(seed, tmp_path):
+    random = Random(seed)
+    runs = [numbered(lawful_run(random), f"r{n}") for n in range(300)]
+    for run in runs:
+        for _ in range(random.randint(1, 3)):
+            del run[random.randrange(len(run))]
+    result = gwtrace.validate(scatter(random, runs, tmp_path), max_findings=10**6)
+    assert failing(result) == {"seq-gap", "missing-start", "missing-end"}
+    assert len({finding.run_id for finding in result.findings}) == 300
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_lawful_run_passes_live_at_any_moment(seed, tmp_path):
+    random = Random(seed)
+    runs = [numbered(lawful_run(random), f"r{n}") for n in range(300)]
+    so_far = [run[: random.randint(1, len(run))] for run in runs]
+    assert gwtrace.validate(scatter(random, so_far, tmp_path), live=True).findings == []
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_batches_change_nothing(shuffled, tmp_path, monkeypatch):
+    random = Random(7)
+    events = [event for n in range(200) for event in spoiled_run(random, f"r{n}")]
+    events.insert(2000, {"kind": "goal", "seq": 0, "time": events[0]["time"]})
+    if shuffled:
+        random.shuffle(events)
+    write_parquet(tmp_path / "a.parquet", events[:4000], row_group_size=300)
+    write_lines(tmp_path / "b.jsonl", events[4000:])
+    whole = gwtrace.validate(tmp_path, max_findings=3)
+    monkeypatch.setattr(batches, "BATCH_ROWS", len(events) // 5)
+    monkeypatch.setattr(batches, "_SMALL_PART", 100)
+    steps = []
+    assert gwtrace.validate(tmp_path, max_findings=3, progress=lambda *step: steps.append(step)) == whole
+    assert len(steps) > 5
+    assert steps[-1] == (len(events), len(events))
