@@ -9,14 +9,14 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.store.base import GetOp, Op, PutOp, Result, SearchOp
 
 from ._langgraph_steps import Trip
-from ._session import OpenCall
+from ._session import Caller, OpenCall
 from ._state import entries
 
 
-def start_model(trip: Trip, name: str, prompt: list[Any], module: str) -> OpenCall:
+def start_model(trip: Trip, name: str, prompt: list[Any], caller: Caller) -> OpenCall:
     """A prompt's digest is made from its messages' digests, so each message is serialised once."""
     summary = prompt if trip.run.recorder.keeps_content else [_digest(trip, each) for each in prompt]
-    return trip.model(name, prompt, summary, module)
+    return trip.model(name, prompt, summary, caller)
 
 
 def _digest(trip: Trip, message: Any) -> str | None:
@@ -65,10 +65,11 @@ def fail(trip: Trip, opened: OpenCall, error: BaseException) -> None:
         trip.end_call(opened, None, error=error)
 
 
-def store_operation(trip: Trip, store: str, op: Op, result: Result, module: str) -> None:
+def store_operation(trip: Trip, store: str, op: Op, result: Result, caller: Caller) -> None:
+    module = caller.module
     if isinstance(op, PutOp):
         kind = "delete" if op.value is None else "upsert"
-        inputs = trip.links(op.value, module, acts=False)[0] or None
+        inputs = trip.links(op.value, caller, acts=False)[0] or None
         trip.run.memory_write(store, op.value, by=module, op=kind, key=[op.namespace, op.key], inputs=inputs)
     elif isinstance(op, GetOp | SearchOp):
         key = [op.namespace, op.key] if isinstance(op, GetOp) else [op.namespace_prefix, op.query, op.filter]

@@ -1,8 +1,10 @@
 """One invocation of a graph or subgraph: its supersteps, its nodes' writes and its routes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from langgraph.constants import END, START
 from langgraph.pregel import Pregel
@@ -53,6 +55,7 @@ class Trip(Session):
         self.after = Carry(run.id)
         self.idle: dict[str, list[Gate]] = {}
         """Subgraphs' own workspaces, between their invocations."""
+        self.frames: set[UUID] = set()
         self.message_digests: dict[int, tuple[Any, Any, str | None]] = {}
 
 
@@ -118,6 +121,22 @@ class Scope:
             chosen = [ends.get(to) if ends and not isinstance(to, Send) else to for to in entries(result)]
             self._route(task, chosen, ends and ends.values())
 
+    def visible(self) -> dict[Gate, Pool]:
+        """This graph's workspaces, its parents', and any other that has just one instance."""
+        pools, scope = dict(self._pools), self
+        while scope.owner is not None:
+            scope = scope.owner.scope
+            own = {id(gate.declared) for gate in pools}
+            pools |= {gate: pool for gate, pool in scope._pools.items() if id(gate.declared) not in own}
+        if len(pools) < len(self.trip.pools):
+            instances = Counter(id(gate.declared) for gate in self.trip.pools)
+            pools |= {
+                gate: pool
+                for gate, pool in self.trip.pools.items()
+                if instances[id(gate.declared)] == 1 and gate not in pools
+            }
+        return pools
+
     @property
     def interrupted(self) -> bool:
         return any(task.interrupted for task in self._tasks.values())
@@ -130,6 +149,7 @@ class Scope:
             self.trip.after.finished[self.prefix] = self._replayed + done
         else:
             self._settle()
+        self._live, self._values, self._tasks, self._state = {}, {}, {}, None
         for gate, pool in self._pools.items():
             self.trip.after.gates[self.prefix + gate.declared.key] = gate.pause(pool)
             if self.owner is None:
@@ -180,7 +200,7 @@ class Scope:
             if gate is not None and declared.key in entries(self.plan.graph.output_channels):
                 self._shared[gate] = gate.decisions
                 pool.standing, pool.open = dict(outer[gate].standing), list(outer[gate].open)
-            elif trip.idle.get(name):
+            elif trip.idle.get(name) and not (self.owner and self.owner.sent):
                 gate = trip.idle[name].pop()
             else:
                 gate = Gate(trip.run, declared, trip.unique(name), trip.ids)

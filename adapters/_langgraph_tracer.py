@@ -11,7 +11,6 @@ from uuid import UUID
 from langchain_core.runnables import ensure_config
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
-from langgraph.store.base import Op, Result
 from langgraph.types import Command
 
 from gwtrace import Recorder
@@ -19,8 +18,9 @@ from gwtrace import Recorder
 from . import _langgraph_calls as calls
 from ._declaration import Declaration
 from ._langgraph_steps import Carry, Scope, Task, Trip, called_graph
+from ._langgraph_store import Operations
 from ._langgraph_watch import Channel, Plan
-from ._session import OpenCall
+from ._session import Caller, OpenCall
 from ._state import UNKNOWN
 
 _KEPT = 10_000
@@ -46,8 +46,10 @@ class Frame:
     options: list[str] = field(default_factory=list)
 
     @property
-    def module(self) -> str:
-        return UNKNOWN if self.task is None else self.task.module
+    def caller(self) -> Caller:
+        return (
+            Caller(UNKNOWN, {}) if self.task is None else Caller(self.task.module, self.task.scope.visible())
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -82,8 +84,8 @@ class Tracer(GraphCallbackHandler):
             except Exception as error:
                 self.recorder.warn_once("an adapter could not start a run", error)
             return
-        self._frames[run_id] = frame = Frame(parent.trip, parent.task)
-        with frame.trip.guard():
+        with parent.trip.guard():
+            frame = self._add(run_id, Frame(parent.trip, parent.task))
             for tag in about.get("tags") or ():
                 if tag.startswith("graph:step:") and not frame.trip.ended:
                     node = metadata["langgraph_node"]
@@ -115,7 +117,7 @@ class Tracer(GraphCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **about: Any) -> None:
         def start(frame: Frame) -> None:
             arguments = input_str if about.get("inputs") is None else about["inputs"]
-            frame.call = frame.trip.tool(_name(serialized, about), arguments, frame.module)
+            frame.call = frame.trip.tool(_name(serialized, about), arguments, frame.caller)
 
         self._start_call(run_id, about, start)
 
@@ -130,7 +132,7 @@ class Tracer(GraphCallbackHandler):
     def on_llm_start(self, serialized: Any, prompts: list[Any], *, run_id: UUID, **about: Any) -> None:
         def start(frame: Frame) -> None:
             name = (about.get("metadata") or {}).get("ls_model_name") or _name(serialized, about)
-            frame.call = calls.start_model(frame.trip, name, prompts, frame.module)
+            frame.call = calls.start_model(frame.trip, name, prompts, frame.caller)
             frame.options = calls.offered_tools(about.get("invocation_params"))
 
         self._start_call(run_id, about, start)
@@ -149,13 +151,13 @@ class Tracer(GraphCallbackHandler):
 
     on_llm_error = on_retriever_error = on_tool_error
 
-    def store_used(self, store: str, ops: list[Op], results: list[Result]) -> None:
+    def store_used(self, store: str, operations: Operations) -> None:
         frame = self._frames.get(getattr(ensure_config().get("callbacks"), "parent_run_id", None))
         if frame is not None:
             with frame.trip.guard():
-                for op, result in zip(ops, results, strict=True):
+                for op, result in operations:
                     if not frame.trip.ended:
-                        calls.store_operation(frame.trip, store, op, result, frame.module)
+                        calls.store_operation(frame.trip, store, op, result, frame.caller)
 
     def _start_run(self, inputs: Any, metadata: Mapping[str, Any]) -> Frame:
         thread = None if metadata.get("thread_id") is None else str(metadata["thread_id"])
@@ -178,6 +180,27 @@ class Tracer(GraphCallbackHandler):
                 run.input(inputs, name="evidence" if resumes else "task")
         return Frame(trip, None, is_root=True, thread=thread)
 
+    def _add(self, run_id: UUID, frame: Frame) -> Frame:
+        if frame.trip.ended:
+            _keep(self._strays, run_id, None)
+        else:
+            self._frames[run_id] = frame
+            frame.trip.frames.add(run_id)
+        return frame
+
+    def _take(self, run_id: UUID) -> Frame | None:
+        """A frame that has ended. What it left running in the background is still its node's."""
+        if (frame := self._frames.get(run_id)) is not None:
+            with frame.trip.guard():
+                if frame.task is None or frame.trip.ended:
+                    self._frames.pop(run_id, None)
+                else:
+                    task = frame.task
+                    self._frames[run_id] = Frame(
+                        frame.trip, Task(task.scope, task.node, task.module, task.sent)
+                    )
+        return frame
+
     def _scope(self, frame: Frame) -> Scope:
         if frame.scope is None:
             plan = frame.plan or (called_graph(frame.task) if frame.task else None)
@@ -187,7 +210,7 @@ class Tracer(GraphCallbackHandler):
         return frame.scope
 
     def _end_chain(self, run_id: UUID, output: Any, error: BaseException | None) -> None:
-        if (frame := self._frames.pop(run_id, None)) is None:
+        if (frame := self._take(run_id)) is None:
             return
         trip, task = frame.trip, frame.task
         with trip.guard():
@@ -210,12 +233,10 @@ class Tracer(GraphCallbackHandler):
         trip = frame.trip
         with trip.guard():
             # A cancelled task reports no end of its own.
-            for run_id, other in list(self._frames.items()):
-                if other.trip is trip:
-                    self._frames.pop(run_id, None)
-                    _keep(self._strays, run_id, None)
-                    if other.call is not None:
-                        trip.end_call(other.call, "cancelled")
+            for run_id in trip.frames:
+                _keep(self._strays, run_id, None)
+                if (other := self._frames.pop(run_id, None)) is not None and other.call is not None:
+                    trip.end_call(other.call, "cancelled")
             if frame.thread is not None and (frame.pause or error is not None):
                 _keep(self._carries, frame.thread, trip.after)
             if isinstance(error, ParentCommand):
@@ -235,11 +256,10 @@ class Tracer(GraphCallbackHandler):
         if (parent := self._frames.get(about.get("parent_run_id"))) is not None:
             with parent.trip.guard():
                 if not parent.trip.ended:
-                    self._frames[run_id] = frame = Frame(parent.trip, parent.task)
-                    start(frame)
+                    start(self._add(run_id, Frame(parent.trip, parent.task)))
 
     def _end_call(self, run_id: UUID, end: Callable[[Frame, OpenCall], None]) -> None:
-        if (frame := self._frames.pop(run_id, None)) is not None and frame.call is not None:
+        if (frame := self._take(run_id)) is not None and frame.call is not None:
             with frame.trip.guard():
                 if not frame.trip.ended:
                     end(frame, frame.call)

@@ -1,17 +1,16 @@
-"""A copy of a graph whose state and store can be watched.
+"""A copy of a graph whose state can be watched.
 
 Callbacks show a node's output before the reducers, and only the keys in its input schema. The state
 itself is in the channels that each run gets from `BaseChannel.from_checkpoint`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.channels import BaseChannel
 from langgraph.pregel import Pregel
-from langgraph.store.base import BaseStore, Op, Result
 
 from ._declaration import Declaration
 
@@ -72,27 +71,3 @@ def _reporting(spec: Channel, plan: Plan, key: str, opened: Callable[[Plan, str,
     twin = copy(spec)
     twin.__class__ = type(kind)(kind.__name__, (kind,), {"__slots__": (), "from_checkpoint": from_checkpoint})
     return twin
-
-
-class WatchedStore(BaseStore):
-    """Passes everything to `inner`, and tells `done` of each batch that succeeded."""
-
-    def __init__(self, inner: BaseStore, done: Callable[[str, list[Op], list[Result]], None]) -> None:
-        self.inner = inner
-        self.done = done
-        self.name: str = inner.name if isinstance(inner, WatchedStore) else type(inner).__name__
-        self.supports_ttl = inner.supports_ttl
-        self.ttl_config = inner.ttl_config
-
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        results = self.inner.batch(ops := list(ops))
-        self.done(self.name, ops, results)
-        return results
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        results = await self.inner.abatch(ops := list(ops))
-        self.done(self.name, ops, results)
-        return results
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "inner"), name)

@@ -34,6 +34,14 @@ def _recorder_at(path: str) -> Recorder:
 
 
 @dataclass
+class Caller:
+    """A module, and the declared workspaces whose content its calls are searched for."""
+
+    module: str
+    pools: dict[Gate, Pool]
+
+
+@dataclass
 class OpenCall:
     """A call, with the losers in its input that its own module had proposed."""
 
@@ -74,19 +82,20 @@ class Session:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
 
-    def links(self, value: Any, module: str, acts: bool) -> tuple[list[str], list[tuple[Gate, Offer]]]:
-        """The items whose content is in `value`, and apart from them the losers that `module` proposed.
+    def links(self, value: Any, caller: Caller, acts: bool) -> tuple[list[str], list[tuple[Gate, Offer]]]:
+        """The items whose content is in `value`, and apart from them the losers that the caller proposed.
 
         A proposer and the selector may think about a loser. Nobody may act on one.
         """
         inputs: list[str] = []
         own: list[tuple[Gate, Offer]] = []
-        if not self.pools:
+        module = caller.module
+        if not caller.pools:
             return inputs, own
         contents = Contents(value, self._plain)
         if self._given is None:
             self._given = Contents(self.task).texts
-        for gate, pool in self.pools.items():
+        for gate, pool in caller.pools.items():
             if acts:
                 gate.close_if_cleared(pool)
             admitted, losers = gate.found_in(pool, contents, self._given, prose=not acts)
@@ -98,14 +107,14 @@ class Session:
                     inputs.append(gate.loser_id(offer))
         return list(dict.fromkeys(inputs)), own
 
-    def tool(self, name: str, arguments: Any, module: str) -> OpenCall:
-        inputs, own = self.links(arguments, module, acts=True)
-        return OpenCall(self.run.tool(name, by=module, arguments=arguments), module, inputs, own)
+    def tool(self, name: str, arguments: Any, caller: Caller) -> OpenCall:
+        links = self.links(arguments, caller, acts=True)
+        return OpenCall(self.run.tool(name, by=caller.module, arguments=arguments), caller.module, *links)
 
-    def model(self, name: str, prompt: Any, summary: Any, module: str) -> OpenCall:
+    def model(self, name: str, prompt: Any, summary: Any, caller: Caller) -> OpenCall:
         """`summary` stands for the prompt in its digest."""
-        inputs, own = self.links(prompt, module, acts=False)
-        return OpenCall(self.run.model(name, by=module, prompt=summary), module, inputs, own)
+        links = self.links(prompt, caller, acts=False)
+        return OpenCall(self.run.model(name, by=caller.module, prompt=summary), caller.module, *links)
 
     def end_call(self, opened: OpenCall, status: str | None, **fields: Any) -> None:
         opened.ending = {"status": status, "duration_ns": perf_counter_ns() - opened.started, **fields}

@@ -9,8 +9,9 @@ from langgraph.pregel import Pregel
 from gwtrace import Recorder, TraceError
 
 from ._declaration import Declaration
+from ._langgraph_store import WatchedStore
 from ._langgraph_tracer import Tracer
-from ._langgraph_watch import Graph, WatchedStore, state_keys, subgraphs, watched
+from ._langgraph_watch import Graph, state_keys, subgraphs, watched
 from ._session import recorder_for
 
 __all__ = ["Declaration", "trace"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+import threading
 from typing import Annotated, Literal, TypedDict
 
 import pytest
@@ -10,14 +11,17 @@ from gwtrace.adapters.langgraph import trace
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import ToolException, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.cache.memory import InMemoryCache
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import create_react_agent
+from langgraph.store.base import GetOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 
@@ -54,7 +58,7 @@ def test_every_way_to_run(tape, way):
     assert tape.winners() == [["air"]] * runs
     assert len(set(tape.column("tool_call", "run_id"))) == runs
     assert tape.column("run_end", "status", "name") == [("ok", "completed")] * runs
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_no_workspace_is_invented(tape):
@@ -64,7 +68,7 @@ def test_no_workspace_is_invented(tape):
     assert set(tape.column("read", "basis")) == {"inferred"}
     writers = tape.column("candidate", "module")
     assert writers == ["__start__", "air", "bus", "rail", "select", "execute"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_the_users_callbacks_keep_working(tape):
@@ -137,7 +141,7 @@ def test_a_subgraph_hands_over_to_its_parent(tape):
     assert trace(builder.compile(), tape.recorder).invoke({"turn": 0})["log"] == ["x"]
     assert tape.column("action", "module", "name", "options") == [("inner", "next", ["next", "other"])]
     assert tape.column("candidate", "module", workspace="state") == [START, "inner"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_a_graph_called_inside_a_node(tape):
@@ -149,7 +153,7 @@ def test_a_graph_called_inside_a_node(tape):
     trace(chain(call), tape.recorder).invoke({"turn": 0})
     assert tape.column("tool_call", "module") == ["call/execute"]
     assert tape.column("action", "module", "name") == [("call/execute", END)]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 class Scripted(GenericFakeChatModel):
@@ -179,7 +183,7 @@ def test_a_react_agent(tape):
     assert tape.column("model_call", "module", "status") == [("agent", "ok")] * 2
     assert tape.column("action", "name", options=["act", "flaky"]) == ["act", "flaky"]
     assert len(tape.events("candidate")) == len(result["messages"])
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])
@@ -202,7 +206,21 @@ def test_the_store(tape, way):
     writes = [("remember", "upsert"), ("remember", "delete"), ("later", "upsert")]
     assert tape.column("memory_write", "module", "op") == writes[: 2 + (way == "ainvoke")]
     assert [len(items) for items in tape.column("memory_read", "items")] == [1, 0, 1]
-    assert tape.broken() == set()
+    tape.breaks()
+
+
+def test_a_store_keeps_its_own_methods(tape):
+    class Stamping(InMemoryStore):
+        def put(self, namespace, key, value, **options):
+            super().put(namespace, key, {**value, "stamped": True}, **options)
+
+    def remember(state, *, store):
+        store.put(("user",), "seat", {})
+        return {"log": [store.batch([GetOp(("user",), "seat")])[0].value]}
+
+    assert trace(chain(remember, store=Stamping()), tape.recorder).invoke({})["log"] == [{"stamped": True}]
+    assert tape.column("memory_write", "name") == tape.column("memory_read", "name") == ["Stamping"]
+    tape.breaks()
 
 
 def test_a_retry_writes_once(tape):
@@ -225,7 +243,7 @@ def test_a_cached_node_still_changes_state(tape):
     traced = trace(builder.add_edge(START, "a").compile(cache=InMemoryCache()), tape.recorder)
     assert traced.invoke({"turn": 0}) == traced.invoke({"turn": 0})
     assert len(tape.events("candidate", digest=tape.recorder.digest({"log": "x"}))) == 2
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_the_recursion_limit(tape):
@@ -251,7 +269,7 @@ def test_a_stream_left_early(tape):
 
     asyncio.run(leave())
     assert tape.column("run_end", "status", "name") == [("cancelled", "stream_closed")] * 2
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_a_cancelled_run_cancels_its_call(tape):
@@ -294,7 +312,7 @@ def test_an_interrupt_is_a_pause(tape, nested):
     assert parent == first != second
     assert tape.column("run_end", "status", "name") == [("paused", "interrupt"), ("ok", "completed")]
     assert tape.column("tool_call", "status") == ["cancelled", "ok"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_the_functional_api(tape):
@@ -308,7 +326,7 @@ def test_the_functional_api(tape):
 
     assert trace(flow, tape.recorder).invoke("go") == "done"
     assert tape.column("tool_call", "module") == ["flow"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_no_content_reaches_the_disk(tape, caplog):
@@ -335,7 +353,7 @@ def test_no_content_reaches_the_disk(tape, caplog):
     assert files and not any(secret.encode() in path.read_bytes() for path in files)
     assert secret not in repr(tape.events())
     assert tape.column("run_end", "status", "name") == [("error", "ValueError"), ("ok", "completed")]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_an_error_in_the_adapter_spares_the_agent_and_shows(tape, caplog):
@@ -344,9 +362,86 @@ def test_an_error_in_the_adapter_spares_the_agent_and_shows(tape, caplog):
     assert traced.invoke({"turn": 0}) == traced.invoke({"turn": 0}) == graph.invoke({"turn": 0})
     assert [record.name for record in caplog.records] == ["gwtrace"]
     assert "canary" not in caplog.text
-    assert tape.broken() and tape.broken() <= {"missing-start", "missing-end"}
+    tape.breaks("missing-start", "missing-end")
 
 
 def test_an_uncompiled_graph_is_refused(tape):
     with pytest.raises(TraceError, match="StateGraph"):
         trace(StateGraph(Contest), tape.recorder)
+
+
+def test_the_copy_draws_and_inspects_like_the_original(tape):
+    inner = chain(("ask", lambda s: {"log": [interrupt("?")]}))
+    graph = chain(("inner", inner), checkpointer=InMemorySaver())
+    traced = trace(graph, tape.recorder)
+    assert type(traced) is type(graph)
+    assert traced.get_graph(xray=True).draw_mermaid() == graph.get_graph(xray=True).draw_mermaid()
+    traced.invoke({"turn": 3}, THREAD)
+    assert traced.get_state(THREAD, subgraphs=True).tasks[0].state.values["turn"] == 3
+    graph.invoke(Command(resume="yes"), THREAD)
+    assert tape.column("run_end", "status") == ["paused"]
+
+
+def extend(old, new):
+    old.extend(new)
+    return old
+
+
+@pytest.mark.parametrize("channel", [extend, DeltaChannel(lambda old, writes: sum(writes, old))])
+def test_channels_that_change_in_place_or_replay_their_history(tape, channel):
+    state = TypedDict("state", {"log": Annotated[list, channel]})  # noqa: UP013
+    traced = trace(
+        chain(("a", lambda s: {"log": ["a"]}), state=state, checkpointer=InMemorySaver()), tape.recorder
+    )
+    traced.invoke({"log": ["one"]}, THREAD)
+    assert traced.invoke({"log": ["two"]}, THREAD) == {"log": ["one", "a", "two", "a"]}
+    assert len(tape.events("candidate", module="a")) == 2
+    tape.breaks()
+
+
+def test_a_call_that_a_node_leaves_running(tape):
+    async def main():
+        go, calls = asyncio.Event(), []
+
+        async def later():
+            await go.wait()
+            await act.ainvoke({"plan": "late"})
+
+        async def launch(state):
+            calls.append(asyncio.create_task(later()))
+
+        async def wait(state):
+            go.set()
+            await calls[0]
+
+        await trace(chain(launch, wait), tape.recorder).ainvoke({"turn": 0})
+
+    asyncio.run(main())
+    assert tape.column("tool_call", "module", "status") == [("launch", "ok")]
+
+
+def test_tracing_twice_records_once(tape):
+    trace(trace(contest(), tape.recorder, board()), tape.recorder).invoke({"turn": 0})
+    assert tape.winners() == [["air"]]
+    assert len(tape.events("run_start")) == 1
+
+
+def test_a_thread_that_outlives_its_run_starts_no_other(tape):
+    started, release, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def slow(state):
+        started.set()
+        release.wait(5)
+        RunnableLambda(str).invoke(1)
+        finished.set()
+
+    async def main():
+        running = asyncio.create_task(trace(chain(slow), tape.recorder).ainvoke({"turn": 0}))
+        await asyncio.to_thread(started.wait, 5)
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+        release.set()
+
+    asyncio.run(main())
+    assert finished.is_set()
+    assert tape.column("run_end", "status") == ["cancelled"]

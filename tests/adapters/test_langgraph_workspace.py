@@ -85,7 +85,7 @@ def test_lawful(tape, case, selector):
     assert len(tape.events("candidate", workspace="board")) == len(options.get("rounds", [ROUND])[0]) * len(
         winners
     )
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 FAULTY = {
@@ -95,14 +95,17 @@ FAULTY = {
         "k-bound",
     ),
     "the worst wins": ({"select": lambda s: {"board": ranked(s)[-1:]}}, "priority-inversion"),
-    "loser put in W later": ({"execute": lambda s: {"board": ranked(s)[-1:]}}, "suppressed-committed"),
+    "loser put in W later": (
+        {"execute": lambda s: {"board": ranked(s)[-1:]}},
+        "suppressed-committed k-bound",
+    ),
     "loser's text put in W later": (
         {"execute": lambda s: {"board": ["take the bus"]}},
-        "suppressed-committed",
+        "suppressed-committed k-bound",
     ),
     "loser put in W in place": (
         {"execute": lambda s: s["board"].append(ranked(s)[-1])},
-        "suppressed-committed",
+        "suppressed-committed k-bound",
     ),
     "nobody proposed it": ({"select": lambda s: {"board": ["walk all day"]}}, "ungated-commit"),
     "loser reaches a tool": ({"execute": take_bus}, "suppressed-used"),
@@ -126,15 +129,15 @@ FAULTY = {
 
 @pytest.mark.parametrize("case", FAULTY)
 def test_faulty(tape, case):
-    options, rule = FAULTY[case]
+    options, rules = FAULTY[case]
     play(tape, contest(**options))
-    assert rule in tape.broken()
+    tape.breaks(*rules.split())
 
 
 def test_a_named_selector_that_writes_nothing_has_selected(tape):
     play(tape, contest(select=lambda s: None, execute=take_bus), board(selector="select"))
     assert tape.winners() == [[]]
-    assert tape.broken() == {"suppressed-used"}
+    tape.breaks("suppressed-used")
 
 
 def test_an_earlier_loser_that_still_stands_cannot_be_used(tape):
@@ -159,14 +162,14 @@ def test_a_loser_may_research_what_it_proposes_again(tape, again, broken):
     builder.add_conditional_edges("best", lambda s: seen.append(1) or ("bus" if len(seen) == 1 else []))
     trace(builder.compile(), tape.recorder, board(policy="custom")).invoke({"turn": 0})
     assert len(tape.events("tool_call")) == 2
-    assert tape.broken() == broken
+    tape.breaks(*broken)
 
 
 def test_winners_named_apart_from_w(tape):
     graph = contest(select=lambda s: {"winner": ranked(s)[0]}, execute=lambda s: {"board": ranked(s)[1:2]})
     play(tape, graph, board(selected="winner"))
     assert tape.column("selection", "basis") == [None]
-    assert tape.broken() == {"suppressed-committed", "selected-dropped"}
+    tape.breaks("suppressed-committed", "selected-dropped")
 
 
 def test_a_named_winner_that_w_already_holds(tape):
@@ -175,7 +178,7 @@ def test_a_named_winner_that_w_already_holds(tape):
 
     play(tape, contest([ROUND, ROUND], select), board(selected="winner"))
     assert tape.winners() == [["air"], ["air"]]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_a_past_winner_is_no_longer_a_loser(tape):
@@ -185,7 +188,7 @@ def test_a_past_winner_is_no_longer_a_loser(tape):
     last = {**ROUND, "rail": ("roll back", 0.1)}
     play(tape, contest([ROUND, RAIL_WINS, last], execute=execute))
     assert tape.column("tool_call", "inputs") == [None]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_a_history_older_than_the_proposals_is_not_their_use(tape):
@@ -206,7 +209,7 @@ def test_w_holds_one_field_of_a_proposal(tape):
 
     play(tape, chain(generate, ("select", lambda s: {"board": ["Oslo to Rome: fly there"]}), obey))
     assert tape.column("update", "op", workspace="board") == ["merge"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_a_paraphrase_of_a_named_winner_is_a_merge(tape):
@@ -216,7 +219,7 @@ def test_a_paraphrase_of_a_named_winner_is_a_merge(tape):
         board(selected="winner"),
     )
     assert tape.column("update", "op", workspace="board") == ["merge"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 class Plain(TypedDict):
@@ -237,7 +240,7 @@ def test_a_critic_scores_and_vetoes(tape):
         ("generate", 0.3, None),
         ("generate", 0.6, None),
     ]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_the_same_objects_proposed_twice(tape):
@@ -250,7 +253,7 @@ def test_the_same_objects_proposed_twice(tape):
     builder.add_conditional_edges("select", lambda s: next(routes))
     trace(builder.compile(), tape.recorder, board()).invoke({})
     assert tape.winners() == [["generate"], ["generate"]]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 @dataclass
@@ -275,7 +278,7 @@ def test_objects_in_a_mapping_with_getters(tape, used, broken):
     )
     play(tape, graph, Declaration("focus", candidates="bids", k=1, content="call", score=lambda b: b.worth))
     assert tape.winners() == [["a"]]
-    assert tape.broken() == broken
+    tape.breaks(*broken)
 
 
 def test_a_reducer_as_the_selector(tape):
@@ -288,7 +291,7 @@ def test_a_reducer_as_the_selector(tape):
     trace(builder.compile(), tape.recorder, board(candidates="board", capacity=1)).invoke({"board": []})
     assert tape.winners() == [["m3"]]
     assert len(tape.events("candidate")) == 3
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_w_is_seen_though_no_schema_shows_it(tape):
@@ -301,7 +304,7 @@ def test_w_is_seen_though_no_schema_shows_it(tape):
     builder.add_node("wipe", lambda s: {"board": []}, input_schema=Turn)
     builder.add_edge(START, "generate").add_edge("generate", "select").add_edge("select", "wipe")
     play(tape, builder.compile())
-    assert tape.broken() == {"k-bound"}
+    tape.breaks("k-bound")
 
 
 def test_a_new_turn_restores_w(tape):
@@ -315,7 +318,7 @@ def test_a_new_turn_restores_w(tape):
     assert tape.winners() == [["air"], ["rail"], ["bus"]]
     assert len(tape.events("update", workspace="board", op="restore")) == 0 + 1 + 2
     assert tape.column("run_start", "thread", "parent_run") == [("t", None)] * 3
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -327,7 +330,7 @@ def test_a_cycle_that_a_pause_cuts_in_two(tape, pause, execute, broken, restart)
     traced.invoke({"turn": 0}, THREAD)
     (trace(graph, tape.recorder, board()) if restart else traced).invoke(None, THREAD)
     assert tape.column("run_end", "status") == ["paused", "ok"]
-    assert tape.broken() == broken
+    tape.breaks(*broken)
 
 
 def test_proposals_made_beside_an_interrupt_keep_their_authors(tape):
@@ -339,7 +342,7 @@ def test_proposals_made_beside_an_interrupt_keep_their_authors(tape):
     traced.invoke({"turn": 0}, THREAD)
     traced.invoke(Command(resume="walk"), THREAD)
     assert sorted(tape.column("candidate", "module", workspace="board")) == ["air", "human"]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_update_state_during_a_pause_is_an_intervention(tape):
@@ -351,7 +354,7 @@ def test_update_state_during_a_pause_is_an_intervention(tape):
     assert traced.get_state(THREAD).values["board"] == ["take the bus"]
     traced.invoke(None, THREAD)
     assert tape.column("intervention", "items") == tape.column("tool_call", "inputs") != []
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 @pytest.mark.parametrize("declared_on", ["outer", "inner"])
@@ -366,7 +369,7 @@ def test_cycles_in_a_subgraph_and_the_tool_outside(tape, execute, broken, declar
     trace(outer, tape.recorder, *([board()] if declared_on == "outer" else [])).invoke({"turn": 0})
     assert len(tape.events("run_start")) == 1
     assert tape.winners() == [["air"], ["rail"]]
-    assert tape.broken() == broken
+    tape.breaks(*broken)
 
 
 def test_specialists_that_are_subgraphs(tape):
@@ -376,7 +379,7 @@ def test_specialists_that_are_subgraphs(tape):
     play(tape, chain(("air", specialist("fly", 1)), ("rail", specialist("ride", 2)), best, obey))
     assert tape.column("candidate", "module", workspace="board") == ["air", "rail"]
     assert tape.winners() == [["rail"]]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_parallel_subgraphs_compete_apart(tape):
@@ -388,7 +391,7 @@ def test_parallel_subgraphs_compete_apart(tape):
     builder.add_conditional_edges(START, lambda s: [Send("inner", {"turn": n}) for n in range(3)])
     trace(builder.compile(), tape.recorder, board(policy="custom")).invoke({"log": []})
     assert sorted(tape.winners()) == [["air"], ["bus"], ["rail"]]
-    assert tape.broken() == set()
+    tape.breaks()
 
 
 def test_random_contests_are_accused_of_exactly_their_faults(tape):
@@ -432,3 +435,16 @@ def test_random_contests_are_accused_of_exactly_their_faults(tape):
 def test_a_wrong_declaration_is_refused_at_once(tape, changes, message):
     with pytest.raises(TraceError, match=message):
         trace(contest(), tape.recorder, board(**changes))
+
+
+@pytest.mark.parametrize("pause", ["select", "execute"])
+@pytest.mark.parametrize(("execute", "broken"), [(obey, set()), (take_bus, {"suppressed-used"})])
+def test_a_pause_inside_a_subgraph(tape, pause, execute, broken):
+    inner = contest([ROUND, ROUND], execute=execute, interrupt_before=[pause])
+    traced = trace(chain(("inner", inner), checkpointer=InMemorySaver()), tape.recorder, board())
+    for step in ({"turn": 0}, None, None):
+        traced.invoke(step, THREAD)
+    assert tape.column("run_end", "status") == ["paused", "paused", "ok"]
+    assert [each for each in tape.winners() if each] == [["air"], ["air"]]
+    assert all(tape.column("tool_call", "inputs"))
+    tape.breaks(*broken)
