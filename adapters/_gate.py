@@ -157,6 +157,8 @@ class Gate:
         writers = step.writers(declared.selected or declared.key)
         changes = bool(writers if declared.selected else self._entering(now))
         known = next((each for each in step.ran if self.selector in (each, each.rpartition("/")[2])), None)
+        # The selector may be a nested agent, in which whoever writes the result decides.
+        known = known or next((each for each in writers if f"/{self.selector}/" in f"/{each}"), None)
         if known is not None:
             return known if pool.open or changes else None
         if declared.selector is not None or not (writers or changes):

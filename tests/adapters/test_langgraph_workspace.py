@@ -372,6 +372,16 @@ def test_cycles_in_a_subgraph_and_the_tool_outside(tape, execute, broken, declar
     tape.breaks(*broken)
 
 
+def test_a_selector_that_is_a_subgraph(tape):
+    play(
+        tape,
+        contest([ROUND, RAIL_WINS], select=chain(("weigh", lambda s: None), best)),
+        board(selector="select"),
+    )
+    assert tape.winners() == [["air"], ["rail"]]
+    tape.breaks()
+
+
 def test_specialists_that_are_subgraphs(tape):
     def specialist(text, score):
         return chain(("think", lambda s: {"proposals": [{"text": text, "score": score, "turn": 0}]}))
