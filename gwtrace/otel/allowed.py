@@ -1,7 +1,8 @@
 """The span attributes that may enter a trace. Any other might hold a prompt, an argument or a key."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from gwtrace.recording.values import encodable
@@ -9,30 +10,12 @@ from gwtrace.recording.values import encodable
 _LABEL_LIMIT = 200
 _TYPE_NAME = re.compile(r"[\w.$:<>-]{1,120}")
 
-# Each is stored under its GenAI name, whichever convention it came from.
-COUNTS = {
-    "gen_ai.usage.input_tokens": "gen_ai.usage.input_tokens",
-    "gen_ai.usage.prompt_tokens": "gen_ai.usage.input_tokens",
-    "llm.token_count.prompt": "gen_ai.usage.input_tokens",
-    "gen_ai.usage.output_tokens": "gen_ai.usage.output_tokens",
-    "gen_ai.usage.completion_tokens": "gen_ai.usage.output_tokens",
-    "llm.token_count.completion": "gen_ai.usage.output_tokens",
-}
-LABELS = {
-    "gen_ai.provider.name": "gen_ai.provider.name",
-    "gen_ai.system": "gen_ai.provider.name",
-    "llm.provider": "gen_ai.provider.name",
-    "gen_ai.response.model": "gen_ai.response.model",
-    "gen_ai.tool.type": "gen_ai.tool.type",
-}
-KEYS = frozenset({*COUNTS, *LABELS, "error.type"})
-
 
 def label(value: Any) -> str | None:
     """A name, cut to a length that leaves no room for a document."""
     if type(value) is not str or not value:
         return None
-    return value[:_LABEL_LIMIT] if value.isascii() else encodable(value[:_LABEL_LIMIT])
+    return value if value.isascii() and len(value) <= _LABEL_LIMIT else encodable(value[:_LABEL_LIMIT])
 
 
 def type_name(value: Any) -> str | None:
@@ -42,11 +25,34 @@ def type_name(value: Any) -> str | None:
 
 def allowed(attributes: Mapping[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    for key in sorted(KEYS.intersection(attributes)):
-        value = attributes[key]
-        if key in COUNTS:
-            if type(value) is int and 0 <= value < 2**63:
-                kept.setdefault(COUNTS[key], value)
-        elif value := label(value) if key in LABELS else type_name(value):
-            kept.setdefault(LABELS.get(key, key), value)
+    for key, stored_as, read in _present(tuple(attributes)):
+        if (value := read(attributes[key])) is not None:
+            kept[stored_as] = value
     return kept
+
+
+def _count(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+# Each is stored under its GenAI name. Where a span has several names for one thing, the last wins.
+_ALLOWED: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "error.type": ("error.type", type_name),
+    "llm.provider": ("gen_ai.provider.name", label),
+    "gen_ai.system": ("gen_ai.provider.name", label),
+    "gen_ai.provider.name": ("gen_ai.provider.name", label),
+    "gen_ai.response.model": ("gen_ai.response.model", label),
+    "gen_ai.tool.type": ("gen_ai.tool.type", label),
+    "llm.token_count.prompt": ("gen_ai.usage.input_tokens", _count),
+    "gen_ai.usage.prompt_tokens": ("gen_ai.usage.input_tokens", _count),
+    "gen_ai.usage.input_tokens": ("gen_ai.usage.input_tokens", _count),
+    "llm.token_count.completion": ("gen_ai.usage.output_tokens", _count),
+    "gen_ai.usage.completion_tokens": ("gen_ai.usage.output_tokens", _count),
+    "gen_ai.usage.output_tokens": ("gen_ai.usage.output_tokens", _count),
+}
+
+
+@lru_cache(512)
+def _present(keys: tuple[str, ...]) -> list[tuple[str, str, Callable[[Any], Any]]]:
+    """A library's spans have only a few sets of keys."""
+    return [(key, *how) for key, how in _ALLOWED.items() if key in keys]

@@ -1,6 +1,7 @@
 """Running the receiver: where it listens, and how it stops."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import os
@@ -60,6 +61,8 @@ def collect(
     if tls is None and not _is_loopback(host):
         log.warning("without --tls-cert, the token and the spans cross the network in the clear")
     intake = Intake(target, lambda error: log.error("cannot write Parquet; the journal stays (%s)", error))
+    # A batch is thousands of short-lived objects, which the garbage collector need not look at.
+    gc.set_threshold(50_000)
     # While one worker waits for the disk, the other decodes.
     with closing(intake), ThreadPoolExecutor(2, "gwtrace-collect") as workers:
         receiver = Receiver(intake, workers, token and token.strip(), max_bytes)

@@ -31,9 +31,9 @@ class Report:
     remote_parent: bool
     start: int
     end: int
-    scope: str
     system: str
     system_version: str | None
+    scope: str
     role: str = ""
     name: str = UNKNOWN
     agent: str | None = None
@@ -81,8 +81,8 @@ _MEMORY = re.compile(r"(?:([a-z]+)[ ._]memory|memory[ ._]([a-z]+))", re.IGNORECA
 _NAMES = {
     "tool_call": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
     "model_call": ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
-    "memory_read": ("gen_ai.memory.store.id", "gen_ai.data_source.id", "memory.store.names"),
-    "memory_write": ("gen_ai.memory.store.id", "memory.store.names"),
+    "memory_read": ("gen_ai.memory.store.id", "gen_ai.data_source.id"),
+    "memory_write": ("gen_ai.memory.store.id",),
     "handoff": ("gen_ai.handoff.to_agent",),
 }
 _CALL_IDS = {
@@ -121,7 +121,9 @@ def report_of(span: Span) -> Report:
     report.agent = agent_of(span.name, attributes, role)
     report.thread = _first(attributes, _THREADS)
     if role in _NAMES:
-        report.name = _first(attributes, _NAMES[role]) or _name_from(span.name, role)
+        report.name = (
+            _first(attributes, _NAMES[role]) or _store_names(attributes) or _name_from(span.name, role)
+        )
         if _only_bookkeeping(span, report):
             report.role = "step"
         elif role in CALLS:
@@ -144,16 +146,10 @@ def native_report(span: Span, event: Event) -> Report:
 
 def _bare(span: Span) -> Report:
     start = span.start or span.end
+    end = span.end if span.end > start else start
+    system, version, scope = span.origin
     return Report(
-        span.trace_id,
-        span.span_id,
-        span.parent,
-        span.remote_parent,
-        start,
-        max(start, span.end),
-        span.scope,
-        label(span.resource.get("service.name")) or "unknown_service",
-        label(span.resource.get("service.version")),
+        span.trace_id, span.span_id, span.parent, span.remote_parent, start, end, system, version, scope
     )
 
 
@@ -164,9 +160,10 @@ def role_of(name: str, attributes: Mapping[str, Any]) -> tuple[str, str | None]:
             return _memory_role(name) or ("", None)
         return "", None
     get = attributes.get
-    operation = label(get("gen_ai.operation.name"))
-    if operation in _OPERATIONS:
+    operation = get("gen_ai.operation.name")
+    if type(operation) is str and operation in _OPERATIONS:
         return _OPERATIONS[operation], None
+    operation = label(operation)
     if operation and (memory := _memory_role(operation)):
         return memory
     kind = label(get("openinference.span.kind") or get("traceloop.span.kind"))
@@ -215,12 +212,13 @@ def _memory_role(name: str) -> tuple[str, str | None] | None:
 def _first(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
     for key in keys:
         if key in attributes and (value := label(attributes[key])):
-            return _store_names(value) if key == "memory.store.names" else value
+            return value
     return None
 
 
-def _store_names(listed: str) -> str:
-    return ",".join(re.findall(r'"([^"]*)"', listed)) or listed
+def _store_names(attributes: Mapping[str, Any]) -> str:
+    """Strands lists them as JSON text."""
+    return ",".join(re.findall(r'"([^"]*)"', label(attributes.get("memory.store.names")) or ""))
 
 
 def _name_from(span_name: str, role: str) -> str:
@@ -238,7 +236,7 @@ def _name_from(span_name: str, role: str) -> str:
 
 
 def _is_placeholder(text: str) -> bool:
-    return text[0] + text[-1] in ("()", "<>")
+    return text[0] in "(<" and text[-1] in ")>"
 
 
 def _only_bookkeeping(span: Span, report: Report) -> bool:

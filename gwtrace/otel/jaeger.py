@@ -5,7 +5,7 @@ from typing import Any
 
 from gwtrace.errors import TraceError
 from gwtrace.otel.otlp_json import MALFORMED, hex_id, unreadable
-from gwtrace.otel.span import TIME_LIMIT, Span
+from gwtrace.otel.span import TIME_LIMIT, Origin, Span
 
 
 def jaeger_spans(trace: dict[str, Any]) -> Iterator[Span]:
@@ -51,8 +51,10 @@ def _span(span: dict[str, Any], resources: dict[str, dict[str, Any]]) -> Span:
             tags.get("otel.status_code") == "ERROR" or tags.get("error") in (True, "true"),
             next(filter(None, reversed(logged)), None),
             tags,
-            resources.get(span.get("processID", "")) or _resource(span.get("process") or {}),
-            str(tags.get("otel.scope.name") or tags.get("otel.library.name") or ""),
+            Origin.of(
+                resources.get(span.get("processID", "")) or _resource(span.get("process") or {}),
+                tags.get("otel.scope.name") or tags.get("otel.library.name"),
+            ),
         )
     except MALFORMED:
         return unreadable(tags)

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from gwtrace.events import FIELDS, KINDS, SCHEMA, Event
-from gwtrace.otel.allowed import KEYS, allowed
+from gwtrace.otel.allowed import allowed
 from gwtrace.otel.span import EPOCH, TIME_LIMIT, Span, moment
 from gwtrace.recording.values import encodable, integer, object_text
 
@@ -96,7 +96,7 @@ def event_of(span: Span) -> tuple[Event, str | None]:
             if parent := span.parent:
                 event["parent_span_id"] = parent
     if "attributes" not in event:
-        if not KEYS.isdisjoint(attributes) and (kept := allowed(attributes)):
+        if kept := allowed(attributes):
             event["attributes"] = object_text(kept)
     elif event["attributes"] == _NO_ATTRIBUTES:
         del event["attributes"]

@@ -9,7 +9,7 @@ import orjson
 
 from gwtrace.errors import TraceError
 from gwtrace.otel.otlp_protobuf import REMOTE_PARENT, STATUS_ERROR
-from gwtrace.otel.span import TIME_LIMIT, Span
+from gwtrace.otel.span import TIME_LIMIT, Origin, Span
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 GROUP_KEYS = ("resourceSpans", "resource_spans", "batches")
@@ -31,9 +31,10 @@ def json_spans(request: Any) -> Iterator[Span]:
         for group in _listed(request, GROUP_KEYS):
             resource = _attributes(group.get("resource") or {})
             for scoped in _listed(group, _SCOPE_KEYS):
-                scope = str((scoped.get("scope") or scoped.get("instrumentationLibrary") or {}).get("name"))
+                scope = scoped.get("scope") or scoped.get("instrumentationLibrary") or {}
+                origin = Origin.of(resource, scope.get("name"))
                 for span in _listed(scoped, ("spans",)):
-                    yield _span(span, resource, scope)
+                    yield _span(span, origin)
     except MALFORMED:
         raise TraceError("not OTLP/JSON: its resources and scopes are not lists of objects") from None
 
@@ -47,7 +48,7 @@ def _listed(holder: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
     return []
 
 
-def _span(span: Any, resource: dict[str, Any], scope: str) -> Span:
+def _span(span: Any, origin: Origin) -> Span:
     attributes: dict[str, Any] = {}
     try:
         attributes = _attributes(span)
@@ -65,15 +66,14 @@ def _span(span: Any, resource: dict[str, Any], scope: str) -> Span:
             failed,
             _attributes(raised[-1]).get("exception.type") if raised else None,
             attributes,
-            resource,
-            scope,
+            origin,
         )
     except MALFORMED:
         return unreadable(attributes)
 
 
 def unreadable(attributes: dict[str, Any]) -> Span:
-    return Span("", "", "", False, "", 0, 0, False, None, attributes, {}, "")
+    return Span("", "", "", False, "", 0, 0, False, None, attributes, Origin())
 
 
 def hex_id(text: str | None, digits: int) -> str:

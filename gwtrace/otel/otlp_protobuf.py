@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
-from gwtrace.otel.span import Span
+from gwtrace.otel.span import Origin, Span
 
 REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 STATUS_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
@@ -80,7 +80,7 @@ def protobuf_spans(data: bytes) -> Iterator[Span]:
     for group in message.resource_spans:
         resource = dict(map(_pair, group.resource.attributes))
         for scoped in group.scope_spans:
-            scope = scoped.scope.name
+            origin = Origin.of(resource, scoped.scope.name)
             for span in scoped.spans:
                 failed = span.status.code == STATUS_ERROR
                 yield Span(
@@ -94,8 +94,7 @@ def protobuf_spans(data: bytes) -> Iterator[Span]:
                     failed,
                     _exception_type(span) if failed else None,
                     dict(map(_pair, span.attributes[:])),
-                    resource,
-                    scope,
+                    origin,
                 )
 
 

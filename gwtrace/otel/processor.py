@@ -11,7 +11,7 @@ from opentelemetry.trace import StatusCode
 from gwtrace.otel.dialects import CALLS, agent_of, role_of
 from gwtrace.otel.emit import journalled_to
 from gwtrace.otel.runs import OpenRuns, Tally, sift
-from gwtrace.otel.span import Span
+from gwtrace.otel.span import Origin, Span
 from gwtrace.otel.tree import MAX_DEPTH
 from gwtrace.recording.recorder import Recorder, record
 
@@ -103,6 +103,5 @@ def from_sdk(span: sdk.ReadableSpan) -> Span:
         failed,
         raised[-1].get("exception.type") if raised else None,
         dict(span.attributes or {}),
-        span.resource.attributes,
-        span.instrumentation_scope.name if span.instrumentation_scope else "",
+        Origin.of(span.resource.attributes, span.instrumentation_scope and span.instrumentation_scope.name),
     )

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from time import monotonic
-from typing import Any
 
 from gwtrace.events import KINDS, SPEC_VERSION, Event
 from gwtrace.otel.dialects import CALLS, Report, native_report, report_of
-from gwtrace.otel.handoffs import Handoffs
+from gwtrace.otel.handoffs import Handoff, Handoffs
 from gwtrace.otel.native import MARK, event_of
 from gwtrace.otel.span import Span, moment
 from gwtrace.otel.tree import Call, Tree
@@ -97,21 +96,17 @@ class ImportedRun:
             settle = settle or report.remote_parent
             if report.role and not report.native:
                 self._handoffs.note(report)
-                # The system is the service that makes the calls, and not a gateway in front of it.
-                if self._lead is None or (not self._covers and _rank(report) < _rank(self._lead)):
+                # The system is the service that makes the first call, and not a gateway in front of it.
+                if self._lead is None or (
+                    self._lead.role not in CALLS and report.role in CALLS and not self._covers
+                ):
                     self._lead = report
         if new and (self._first is None or new[0].start < self._first.start):
             self._first = new[0]
         calls = self.tree.add(new)
         if self._lead is None:
             return
-        actions = [
-            _event(
-                "action", each.span, each.span.end, name=each.target, module=each.source or each.span.system
-            )
-            | {"attributes": object_text({"handoff": each.how})}
-            for each in (self._handoffs.settle(self.tree, last) if settle else ())
-        ]
+        actions = list(map(_action_event, self._handoffs.settle(self.tree, last))) if settle else []
         kinds = {call.report.role for call in calls} | {action["kind"] for action in actions}
         if not self._covers and not kinds and not any(r.role == "agent" for r in new) and not last:
             return
@@ -135,46 +130,45 @@ class ImportedRun:
         As it shows more it gets another start, each tied to a different span so that readers keep all.
         """
         self._covers |= {"run_start", "run_end", *kinds}
-        anchor = new[0] if new else None
-        start = _event(
-            "run_start",
-            anchor or lead,
-            (self._first or lead).start,
-            name=lead.system,
-            spec_version=SPEC_VERSION,
-            covers=[kind for kind in KINDS if kind in self._covers],
-            system_version=lead.system_version,
-            thread=next((report.thread for report in new if report.thread), lead.thread),
-        )
-        return start if anchor else start | {"span_id": None, "parent_span_id": None}
+        start = _event("run_start", new[0] if new else lead, (self._first or lead).start, lead.system)
+        if not new:
+            start["span_id"] = start["parent_span_id"] = None
+        start["spec_version"], start["system_version"] = SPEC_VERSION, lead.system_version
+        start["covers"] = sorted(self._covers, key=KINDS.index)
+        start["thread"] = next((report.thread for report in new if report.thread), lead.thread)
+        return start
 
     def _end(self) -> Iterator[Event]:
         if (root := self.root) is not None and not self._ended:
             self._ended = True
             name = "completed" if root.status == "ok" else root.error_type or root.status
-            yield _event("run_end", root, root.end, status=root.status, name=name)
+            yield _event("run_end", root, root.end, name) | {"status": root.status}
 
 
-def _rank(report: Report) -> tuple[bool, int]:
-    return report.role not in CALLS, report.start
-
-
-def _event(kind: str, span: Report, time: int, **fields: Any) -> Event:
+def _event(kind: str, span: Report, time: int, name: str) -> Event:
     return {
         "run_id": span.trace_id,
         "kind": kind,
         "time": moment(time),
         "basis": "imported",
+        "name": name,
         "trace_id": span.trace_id,
         "span_id": span.span_id,
         "parent_span_id": span.parent_id,
-        **fields,
     }
+
+
+def _action_event(handoff: Handoff) -> Event:
+    event = _event("action", handoff.span, handoff.span.end, handoff.target)
+    event["module"] = handoff.source or handoff.span.system
+    event["attributes"] = object_text({"handoff": handoff.how})
+    return event
 
 
 def _call_event(call: Call) -> Event:
     span = call.report
-    event = _event(span.role, span, span.end, name=span.name, module=call.agent, attributes=span.attributes)
+    event = _event(span.role, span, span.end, span.name)
+    event["module"], event["attributes"] = call.agent, span.attributes
     event["duration_ns"] = span.end - span.start
     if span.op is not None:
         event["op"] = span.op

@@ -3,13 +3,28 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
+
+from gwtrace.otel.allowed import label
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TIME_LIMIT = 2**63
 
 _NO_TRACE = "0" * 32
 _NO_SPAN = "0" * 16
+
+
+class Origin(NamedTuple):
+    """What made a span: the service, and the library that instruments it."""
+
+    system: str = "unknown_service"
+    system_version: str | None = None
+    scope: str = ""
+
+    @classmethod
+    def of(cls, resource: Mapping[str, Any], scope: Any) -> "Origin":
+        system = label(resource.get("service.name")) or cls().system
+        return cls(system, label(resource.get("service.version")), label(scope) or "")
 
 
 @dataclass(slots=True)
@@ -26,8 +41,7 @@ class Span:
     failed: bool
     exception_type: Any
     attributes: Mapping[str, Any]
-    resource: Mapping[str, Any]
-    scope: str
+    origin: Origin
 
     def flaw(self) -> str | None:
         """Why this is no valid span, if it is not."""

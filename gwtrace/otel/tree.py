@@ -9,6 +9,7 @@ from gwtrace.otel.dialects import CALLS, UNKNOWN, Report
 MAX_DEPTH = 256
 _NEIGHBOURS = 64
 _NOTICE_DELAY_NS = 10**9
+_BY_END = attrgetter("report.end", "report.span_id")
 _SEE_THROUGH = ("", "step")
 
 
@@ -62,7 +63,7 @@ class Tree:
                     self._climb(call, changed)
         for call in new:
             self._climb(call, changed)
-        new.sort(key=attrgetter("report.end", "report.span_id"))
+        new.sort(key=_BY_END)
         for call in new:
             if call.report.native or not call.wraps:
                 self._count(call, changed)
@@ -84,9 +85,8 @@ class Tree:
         return call is not None and call.holder is not call
 
     def _climb(self, call: Call, changed: dict[Call, None]) -> None:
-        for _ in range(MAX_DEPTH):
-            if call.above is None or not (call.may_be_wrapped or call.agent is None):
-                return
+        depth = 0
+        while call.above and (call.may_be_wrapped or call.agent is None) and (depth := depth + 1) < MAX_DEPTH:
             parent = self.reports.get(call.above)
             if parent is None:
                 self._waiting.setdefault(call.above, []).append(call)
@@ -95,7 +95,8 @@ class Tree:
             if call.agent is None and parent.agent is not None:
                 call.agent = parent.agent
                 changed[call] = None
-                _share(call, call.holder or call, changed)
+                if call.holder is not None:
+                    _share(call, call.holder, changed)
             if call.may_be_wrapped and parent.role not in _SEE_THROUGH:
                 call.may_be_wrapped = False
                 if _wraps(parent, call.report):
@@ -105,17 +106,15 @@ class Tree:
 
     def _count(self, call: Call, changed: dict[Call, None]) -> None:
         """The innermost span of a call gets its event, unless another span of it already has."""
-        outer = call.outer
-        for _ in range(MAX_DEPTH):
-            if outer is None or call.holder is not None:
-                break
+        outer, depth = call.outer, 0
+        while outer is not None and call.holder is None and (depth := depth + 1) < MAX_DEPTH:
             if outer.holder is not None and not outer.lent:
                 outer.lent, call.holder = True, outer.holder
                 _share(call, outer.holder, changed)
                 return
             outer = outer.outer
         neighbours = self._neighbours.setdefault(call.report.role, [])
-        twin = self._twin(call, neighbours)
+        twin = self._twin(call, neighbours) if neighbours else None
         if twin is None:
             call.holder = call
             changed[call] = None
@@ -132,7 +131,8 @@ class Tree:
                 _share(call, twin, changed)
                 return
         neighbours.append(call)
-        del neighbours[:-_NEIGHBOURS]
+        if len(neighbours) > _NEIGHBOURS:
+            del neighbours[0]
 
     def _twin(self, call: Call, neighbours: list[Call]) -> Call | None:
         """Another span of the same call that is neither above nor below this one."""

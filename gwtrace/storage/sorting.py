@@ -1,0 +1,122 @@
+"""The rows of many Parquet files in the order of their runs, in bounded memory. No value is converted."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gwtrace.errors import TraceError
+
+CHUNK_BYTES = 48 << 20
+
+_KEY = "\0order"
+_READ_BYTES = 4 << 20
+_MERGE_BYTES = 1 << 20
+_GROUP_BYTES = 16 << 20
+
+
+def sorted_rows(files: Iterable[Path], schema: pa.Schema, scratch: Path) -> Iterator[pa.Table]:
+    """Row groups with `schema`, ordered by run, source, number and time."""
+    chunks = map(_sorted, _regrouped(chain.from_iterable(map(_read, files)), CHUNK_BYTES))
+    held = list(islice(chunks, 2))
+    if len(held) < 2:
+        rows: Iterable[pa.Table] = (piece for chunk in held for piece in _pieces(chunk, _MERGE_BYTES))
+    else:
+        spilled = [_spill(held.pop(0), scratch / f"first-{n}") for n in range(2)]
+        rows = _merged(spilled + [_spill(chunk, scratch / str(n)) for n, chunk in enumerate(chunks)])
+    for group in _regrouped(rows, _GROUP_BYTES):
+        yield _joined([schema.empty_table(), group.drop_columns(_KEY)])
+
+
+def run_ids(table: pa.Table) -> pa.ChunkedArray:
+    return _as_text(table, "run_id")
+
+
+def batches(file: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    try:
+        with pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False) as source:
+            for group in range(source.num_row_groups):
+                size = source.metadata.row_group(group)
+                rows = max(1, min(16_384, size.num_rows * _READ_BYTES // max(size.total_byte_size, 1)))
+                for batch in source.iter_batches(rows, [group], columns, use_threads=False):
+                    yield pa.Table.from_batches([batch])
+    except (pa.ArrowException, OSError):
+        raise TraceError(f"{file} is damaged or cannot be read") from None
+
+
+def _read(file: Path) -> Iterator[pa.Table]:
+    """Most columns of most files are empty, and are put back only at the end."""
+    for table in batches(file):
+        used = table.select([n for n, column in enumerate(table.columns) if column.null_count < len(table)])
+        yield used.append_column(_KEY, _order(table))
+
+
+def _as_text(table: pa.Table, name: str, through: pa.DataType | None = None) -> pa.ChunkedArray:
+    """Empty where there is no such column, or it has a type that no reader would accept."""
+    try:
+        column = table[name] if through is None else table[name].cast(through)
+        return pc.fill_null(column.cast(pa.string()), "")
+    except (KeyError, pa.ArrowException):
+        return pa.chunked_array([pa.repeat("", len(table))])
+
+
+def _order(table: pa.Table) -> pa.ChunkedArray:
+    seq, time = (pc.ascii_lpad(_as_text(table, name, pa.int64()), 19) for name in ("seq", "time"))
+    return pc.binary_join_element_wise(run_ids(table), _as_text(table, "source"), seq, time, "\0")
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def _sorted(table: pa.Table) -> pa.Table:
+    return table.take(pc.sort_indices(table[_KEY].combine_chunks()))
+
+
+def _regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    held, total = [], 0
+    for table in tables:
+        held.append(table)
+        # A column of a tiny table costs more than its values.
+        total += table.nbytes + 512 * table.num_columns
+        if total >= size:
+            yield _joined(held)
+            held, total = [], 0
+    if held:
+        yield _joined(held)
+
+
+def _pieces(table: pa.Table, size: int) -> Iterator[pa.Table]:
+    rows = max(1, len(table) * size // max(table.nbytes, 1))
+    return (table.slice(start, rows) for start in range(0, len(table), rows))
+
+
+def _spill(chunk: pa.Table, path: Path) -> Path:
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, chunk.schema) as writer:
+        for piece in _pieces(chunk, _MERGE_BYTES):
+            writer.write_table(piece)
+    return path
+
+
+def _merged(spilled: list[Path]) -> Iterator[pa.Table]:
+    """Every row up to the least of the chunks' last keys in memory comes before any row still on disk."""
+    with ExitStack() as stack:
+        streams = [iter(pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(path))))) for path in spilled]
+        heads = {stream: next(stream) for stream in streams}
+        while heads:
+            limit = min(head[_KEY][-1].as_py() for head in heads.values())
+            ready = []
+            for stream, head in list(heads.items()):
+                if head[_KEY][0].as_py() <= limit:
+                    count = pc.less_equal(head[_KEY], limit).true_count
+                    ready.append(pa.Table.from_batches([head.slice(0, count)]))
+                    rest = head.slice(count) if count < len(head) else next(stream, None)
+                    if rest is None:
+                        del heads[stream]
+                    else:
+                        heads[stream] = rest
+            yield _sorted(_joined(ready))

@@ -1,0 +1,274 @@
+"""GenAI, OpenInference and Traceloop spans as events, whole and in batches."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+from otel.kit import CANARY, SHARED, TRACE, agent, as_json, calls, chat, on_disk, own, request, span, tool
+from otel.reading import events
+
+import gwtrace
+from gwtrace.otel.files import file_spans
+from gwtrace.otel.importing import import_spans
+from gwtrace.otel.intake import Intake
+from gwtrace.otel.otlp_json import json_spans
+from gwtrace.storage.target import Target
+
+ROOT = span(1, None, 0, 100, agent("a"))
+MODEL, TOOL = ("model_call", "m", "a"), ("tool_call", "t", "a")
+OPENINFERENCE = "openinference.span.kind"
+
+# Each case's spans lie under ROOT, in the order they end.
+CASES = {
+    "nested model spans are one call": (
+        [span(4, 3, 3, 7, chat()), span(3, 2, 2, 8, {}), span(2, 1, 1, 9, chat())],
+        {MODEL: 1},
+    ),
+    "each retry in a wrapper is a call": (
+        [span(3, 2, 2, 4, chat(), failed=True), span(4, 2, 5, 8, chat()), span(2, 1, 1, 9, chat())],
+        {MODEL: 2},
+    ),
+    "a model called by a tool under a model is another call": (
+        [span(4, 3, 3, 7, chat()), span(3, 2, 2, 8, tool("t")), span(2, 1, 1, 9, chat())],
+        {MODEL: 2, TOOL: 1},
+    ),
+    "a child that starts after its parent ended is another call": (
+        [span(2, 1, 1, 2, chat()), span(3, 2, 5, 7, chat())],
+        {MODEL: 2},
+    ),
+    "parallel calls stay apart": ([span(2, 1, 1, 9, tool("t")), span(3, 1, 1, 9, tool("t"))], {TOOL: 2}),
+    "one id at one time is one call": (
+        [span(2, 1, 1, 8, tool("t", "c1")), span(3, 1, 1, 9, tool("t", "c1"))],
+        {TOOL: 1},
+    ),
+    "a reused id is another call": (
+        [span(2, 1, 1, 2, tool("t", "c1")), span(3, 1, 3, 4, tool("t", "c1"))],
+        {TOOL: 2},
+    ),
+    "a tool inside another tool is another call": (
+        [span(3, 2, 2, 8, tool("u")), span(2, 1, 1, 9, tool("t"))],
+        {TOOL: 1, ("tool_call", "u", "a"): 1},
+    ),
+    "two libraries report two parallel calls": (
+        [span(n, 1, 2, 8, chat(), scope="sdk") for n in (2, 3)] + [span(n, 1, 1, 9, chat()) for n in (4, 5)],
+        {MODEL: 2},
+    ),
+    "a summary is no call": (
+        [span(2, 1, 1, 2, tool("t")), span(3, 1, 2, 3, tool("(merged tools)"))],
+        {TOOL: 1},
+    ),
+    "a notice of failure is no call": (
+        [span(2, 1, 1, 4, tool("t"), failed=True), span(3, 1, 5, 5, tool("t"), failed=True)],
+        {TOOL: 1},
+    ),
+    "conventions are judged span by span": (
+        [
+            span(2, 1, 1, 2, {OPENINFERENCE: "TOOL", "tool.name": "t", "input.value": CANARY}),
+            span(3, 1, 3, 4, {"traceloop.span.kind": "tool", "traceloop.entity.name": "t"}),
+            span(
+                4, 1, 5, 6, {OPENINFERENCE: "LLM", "llm.model_name": "m", "llm.invocation_parameters": CANARY}
+            ),
+            span(
+                5, 1, 7, 8, {"llm.request.type": "chat", "gen_ai.request.model": "m", "llm.headers": CANARY}
+            ),
+            span(6, 1, 9, 10, {"llm.request.type": "embedding", "gen_ai.request.model": "e"}),
+            span(7, 1, 11, 12, {"http.url": CANARY}, name=CANARY),
+        ],
+        {TOOL: 2, MODEL: 2},
+    ),
+    "memory": (
+        [
+            span(2, 1, 1, 2, {"gen_ai.operation.name": "search_memory", "gen_ai.memory.store.id": "s"}),
+            span(3, 1, 3, 4, {"x.memory.value": CANARY}, name="save memory"),
+            span(4, 1, 5, 6, {}, name="get memory"),
+        ],
+        {("memory_read", "s", "a"): 1, ("memory_write", "memory", "a"): 1},
+    ),
+    "an agent inside a tool is a handoff": (
+        [span(4, 3, 3, 4, chat()), span(3, 2, 2, 8, agent("b")), span(2, 1, 1, 9, tool("t"))],
+        {TOOL: 1, ("action", "b", "a"): 1, ("model_call", "m", "b"): 1},
+    ),
+    "a handoff tool leads to the next agent": (
+        [span(2, 1, 1, 2, tool("transfer_to_agent")), span(3, 1, 3, 8, agent("b"))],
+        {("tool_call", "transfer_to_agent", "a"): 1, ("action", "b", "a"): 1},
+    ),
+    "a handoff span is no tool call": (
+        [span(2, 1, 1, 2, {OPENINFERENCE: "TOOL"}, name="handoff to b")],
+        {("action", "b", "a"): 1},
+    ),
+    "a bank transfer is no handoff": (
+        [span(2, 1, 1, 2, tool("transfer_to_savings")), span(3, 1, 3, 8, agent("b"))],
+        {("tool_call", "transfer_to_savings", "a"): 1},
+    ),
+    "an orphan is kept": ([span(2, 99, 1, 2, tool("t"))], {("tool_call", "t", None): 1}),
+}
+
+
+def imported(tmp_path, spans):
+    (tmp_path / "spans.json").write_bytes(as_json(spans))
+    import_spans(tmp_path / "spans.json", tmp_path / "out")
+    return tmp_path / "out"
+
+
+def received(folder, batches):
+    intake = Intake(Target.at(folder), pytest.fail)
+    for batch in batches:
+        intake.store(batch)
+    intake.close()
+    return folder
+
+
+def one_by_one(spans):
+    return [list(json_spans(request([each]))) for each in spans]
+
+
+WAYS = {
+    "a file": imported,
+    "one at a time, then all again": lambda folder, spans: received(folder, one_by_one(spans) * 2),
+    "parents before children": lambda folder, spans: received(folder, one_by_one(spans[::-1])),
+}
+
+
+def trace_of(number):
+    return f"{number + 1:032x}"
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def all_cases(request, tmp_path_factory):
+    """Each case is a trace of its own in one store."""
+    spans = [
+        each | {"traceId": trace_of(number)}
+        for number, (listed, _) in enumerate(CASES.values())
+        for each in [*listed, ROOT]
+    ]
+    out = WAYS[request.param](tmp_path_factory.mktemp("cases"), spans)
+    assert CANARY.encode() not in on_disk(out)
+    return calls(out, "run_id", "kind", "name", "module")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_translation(all_cases, case):
+    run_id = trace_of(list(CASES).index(case))
+    assert {key[1:]: count for key, count in all_cases.items() if key[0] == run_id} == CASES[case][1]
+
+
+def test_a_restart_between_child_and_parent_counts_once(tmp_path):
+    spans, expected = CASES["nested model spans are one call"]
+    for batch in one_by_one([*spans, ROOT]):
+        received(tmp_path, [batch])
+    assert calls(tmp_path) == expected
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_call_that_gwtrace_spans_report_is_not_imported_too(tmp_path):
+    native = own(1, "tool_call", name="t", status="ok") | {"scope": "gwtrace"}
+    out = imported(tmp_path, [span(9, 2, 1, 1, tool("t")), native])
+    assert calls(out, "run_id", "name") == {("r", "t"): 1}
+
+
+def test_the_run_says_what_it_covers_and_how_it_ended(tmp_path):
+    root = span(
+        1, None, 0, 9, agent("a") | {"error.type": "ValueError", "gen_ai.conversation.id": "c"}, failed=True
+    )
+    start, call, end = sorted(
+        events(imported(tmp_path, [span(2, 1, 1, 3, chat()), root])), key=lambda e: e["time"]
+    )
+    assert (start["run_id"], start["name"], start["thread"]) == (TRACE, "svc", "c")
+    assert start["covers"] == ["run_start", "model_call", "run_end"]
+    assert (call["basis"], call["duration_ns"], call["parent_span_id"]) == (
+        "imported",
+        2 * 10**6,
+        f"{1:016x}",
+    )
+    assert (end["status"], end["name"]) == ("error", "ValueError")
+
+
+def test_covers_grows_as_batches_show_more(tmp_path):
+    out = received(tmp_path, one_by_one([span(2, 1, 1, 2, chat()), span(3, 1, 3, 4, tool("t"))]))
+    covered = {kind for event in events(out) for kind in event.get("covers", ())}
+    assert covered == {"run_start", "model_call", "tool_call", "run_end"}
+    assert gwtrace.validate(out).ok
+
+
+def test_statuses(tmp_path):
+    spans = [
+        span(2, 1, 1, 2, tool("cancelled") | {"error.type": "asyncio.CancelledError"}, failed=True),
+        span(3, 1, 3, 4, tool("message") | {"error.type": f"no such user {CANARY}"}),
+        span(5, 4, 6, 7, tool("outer failed")),
+        span(4, 1, 5, 8, tool("outer failed"), failed=True),
+        ROOT,
+    ]
+    expected = {("cancelled", "cancelled"): 1, ("message", "error"): 1, ("outer failed", "error"): 1}
+    for out in imported(tmp_path, spans), received(tmp_path / "received", one_by_one(spans)):
+        assert calls(out, "name", "status") == expected
+        assert CANARY.encode() not in on_disk(out)
+
+
+def test_spans_that_are_their_own_ancestors_do_not_hang(tmp_path):
+    spans = [
+        span(2, 3, 1, 2, {}),
+        span(3, 2, 1, 2, {}),
+        span(4, 2, 1, 2, tool("t")),
+        span(5, 5, 3, 4, chat()),
+    ]
+    assert calls(imported(tmp_path, spans), "name") == {("t",): 1, ("m",): 1}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_programs_count_the_same_however_they_are_batched(tmp_path, seed):
+    rng, spans, expected, clock = random.Random(seed), [], Counter(), iter(range(1, 10**6))
+
+    def nest(parent, layers, inside=lambda _: None):
+        start = next(clock)
+        nest(start, layers[1:], inside) if layers[1:] else inside(start)
+        spans.append(span(start, parent, start, next(clock), layers[0], trace=trace))
+
+    def work(parent, name, depth):
+        for _ in range(rng.randint(1, 4)):
+            kind, subject, attributes = rng.choice(
+                [("model_call", "m", chat()), ("tool_call", "t", tool("t"))]
+            )
+            layers = [
+                each for _ in range(rng.randint(1, 3)) for each in [{}] * rng.randint(0, 1) + [attributes]
+            ]
+            expected[kind, subject, name] += 1
+            if kind == "tool_call" and depth and rng.random() < 0.4:
+                expected["action", f"{name}+", name] += 1
+                nest(parent, [*layers, agent(f"{name}+")], lambda at: work(at, f"{name}+", depth - 1))
+            else:
+                nest(parent, layers)
+
+    for trace in map(trace_of, range(15)):  # noqa: B007
+        nest(None, [agent("a")], lambda at: work(at, "a", 2))
+    size = rng.randint(1, 5)
+    batches = [list(json_spans(request(spans[at : at + size]))) for at in range(0, len(spans), size)]
+    assert calls(received(tmp_path / "received", batches)) == expected
+    assert calls(imported(tmp_path, rng.sample(spans, len(spans)))) == expected
+
+
+EXPECTED = json.loads((SHARED / "expected.json").read_text()) if SHARED.exists() else {}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_real_files(tmp_path, name):
+    expected, out = EXPECTED[name], tmp_path / "out.parquet"
+    assert import_spans(SHARED / name, out).spans == expected["spans"]
+    found = events(out)
+    tools = [event for event in found if event["kind"] == "tool_call"]
+    assert Counter(event["name"] for event in tools) == expected["tool_calls"]
+    if "model_calls" in expected:
+        kinds = Counter(event["kind"] for event in found)
+        assert kinds["model_call"] == expected["model_calls"]
+        assert kinds["memory_read"] + kinds["memory_write"] == expected["memory_spans"]
+        assert (
+            Counter(e["name"] for e in tools if e["status"] == "error") == expected["failed_by_span_status"]
+        )
+        assert not any(word in repr(found) for word in ("Rome", "Paris", "no rooms"))
+    import_spans(SHARED / name, out)
+    report = gwtrace.validate(out)
+    assert report.ok and report.events == len(found)
+
+    if expected["tool_calls"]:
+        in_order = sorted(file_spans(SHARED / name), key=lambda each: each.end)
+        assert calls(received(tmp_path / "received", [[each] for each in in_order])) == calls(out)
