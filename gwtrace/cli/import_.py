@@ -15,10 +15,13 @@ def command(files: tuple[str, ...], output: str, form: str) -> None:
     Reads OTLP protobuf, OTLP/JSON and JSON Lines, gzipped or not, and Tempo and Jaeger exports. Understands
     gwtrace, GenAI, OpenInference and Traceloop spans. Prompts, arguments and exception text are left out.
     """
+    import gc
     import json
 
     from gwtrace.otel.importing import import_spans
 
+    # Parsing makes millions of short-lived objects, which the garbage collector need not look at.
+    gc.set_threshold(200_000)
     done = import_spans(files, output)
     counts = {"translated": done.translated, "skipped": done.skipped, "rejected": done.rejected}
     if form == "json":

@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from gwtrace.errors import TraceError
+from gwtrace.otel.decoding import decoders
 from gwtrace.otel.intake import Intake
 from gwtrace.storage.target import Target
 
@@ -60,12 +61,16 @@ def collect(
     tls = _tls(tls_cert, tls_key)
     if tls is None and not _is_loopback(host):
         log.warning("without --tls-cert, the token and the spans cross the network in the clear")
-    intake = Intake(target, lambda error: log.error("cannot write Parquet; the journal stays (%s)", error))
     # A batch is thousands of short-lived objects, which the garbage collector need not look at.
     gc.set_threshold(50_000)
-    # While one worker waits for the disk, the other decodes.
-    with closing(intake), ThreadPoolExecutor(2, "gwtrace-collect") as workers:
-        receiver = Receiver(intake, workers, token and token.strip(), max_bytes)
+    with (
+        decoders() as pool,
+        closing(
+            Intake(target, lambda e: log.error("cannot write Parquet; the journal stays (%s)", e))
+        ) as intake,
+        ThreadPoolExecutor(1, "gwtrace-collect") as writer,
+    ):
+        receiver = Receiver(intake, pool, writer, token and token.strip(), max_bytes)
         asyncio.run(_serve(receiver, host, port, tls, listening))
 
 

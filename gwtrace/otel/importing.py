@@ -5,8 +5,9 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, starmap
+from itertools import chain, islice, starmap
 from pathlib import Path
+from sys import intern
 from typing import IO
 
 from gwtrace.errors import TraceError
@@ -39,31 +40,30 @@ def import_spans(
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
     target, result = Target.at(output), Imported()
     refuse_sealed(target.path)
-    with tempfile.NamedTemporaryFile() as events, tempfile.TemporaryFile() as spill:
+    with tempfile.NamedTemporaryFile(buffering=1 << 20) as events, tempfile.TemporaryFile() as spill:
         shelves = _Shelves(spill)
-        for path in paths:
-            spans = file_spans(path)
-            while True:
-                before = result.spans
-                own, reports = sift(islice(spans, 5_000), result)
-                if result.spans == before:
-                    break
-                events.writelines(map(line, own))
-                shelves.add(reports)
-        for reports in shelves.traces():
-            run = ImportedRun()
-            events.writelines(map(line, run.add(reports, last=True)))
-            result.translated += len(run.told)
+        spans = chain.from_iterable(map(file_spans, paths))
+        for first in spans:
+            own, reports = sift(chain([first], islice(spans, 500)), result)
+            events.writelines(map(line, own))
+            shelves.add(reports)
+        result.translated += sum(_translate(trace, events) for trace in shelves.traces())
         if not events.tell():
             result.found_agent = False
-            for reports in shelves.traces():
-                events.writelines(map(line, ImportedRun().bare(reports)))
+            for trace in shelves.traces():
+                events.writelines(map(line, ImportedRun().bare(trace)))
         if not events.tell():
             why = f"no valid span ({result.problem})" if result.problem else "no spans"
             raise TraceError(f"found {why} in {', '.join(map(str, paths[:3]))}", FORMATS)
         events.flush()
         _store(Path(events.name), target)
     return result
+
+
+def _translate(trace: list[Report], events: IO[bytes]) -> int:
+    run = ImportedRun()
+    events.writelines(map(line, run.add(trace, last=True)))
+    return len(run.told)
 
 
 def _store(events: Path, target: Target) -> None:
@@ -105,6 +105,10 @@ class _Shelves:
     def _spill(self) -> None:
         shelves: dict[int, list[Report]] = {}
         for report in self._held:
+            # One trace may be most of the input, and marshal keeps these shared.
+            report.trace_id, report.name = intern(report.trace_id), intern(report.name)
+            report.parent_id = report.parent_id and intern(report.parent_id)
+            report.thread = report.thread and intern(report.thread)
             shelves.setdefault(hash(report.trace_id) & 255, []).append(report)
         for shelf, reports in shelves.items():
             at = self._file.tell()

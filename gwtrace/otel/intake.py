@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
 from time import monotonic
@@ -11,16 +12,33 @@ import orjson
 
 from gwtrace.events import Event
 from gwtrace.otel.dialects import Report, as_row
-from gwtrace.otel.otlp_json import parse_json
 from gwtrace.otel.runs import REMEMBERED_SECONDS, REMEMBERED_SPANS, OpenRuns, Tally, sift
 from gwtrace.otel.span import Span
-from gwtrace.recording.values import encodable, line
+from gwtrace.recording.values import line
 from gwtrace.storage.journal import ROLL_SECONDS, Journal
 from gwtrace.storage.locks import claimed
 from gwtrace.storage.publish import Publisher
 from gwtrace.storage.target import Target, refuse_sealed, unique_name
 
 _SETTLED = b"null\n"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Spans, with all done to them that needs no other batch."""
+
+    tally: Tally
+    lines: bytes
+    """The events of gwtrace's own spans."""
+    reports: bytes
+    has_handoff: bool
+
+    @classmethod
+    def of(cls, spans: Iterable[Span]) -> "Batch":
+        tally = Tally()
+        events, reports = sift(spans, tally)
+        has_handoff = any(report.role == "handoff" for report in reports)
+        return cls(tally, _lines(events), _entry(reports) if reports else b"", has_handoff)
 
 
 class _MemoTarget(Target):
@@ -53,7 +71,7 @@ class _Memo:
                     if entry == _SETTLED:
                         runs.settle()
                     else:
-                        runs.add(starmap(Report, parse_json(entry)))
+                        runs.add(_reports(entry))
 
     def append(self, entry: bytes, spans: int, sync: bool) -> None:
         self._journal.append(entry, sync)
@@ -105,21 +123,18 @@ class Intake:
         self._unnoted: tuple[bytes, int, bool] | None = None
         self._publisher.soon()
 
-    def store(self, spans: Iterable[Span]) -> Tally:
-        """Returns once the spans' events are on disk, or raises OSError."""
-        tally = Tally()
-        events, reports = sift(spans, tally)
-        lines = _lines(events)
-        note = (_entry(reports), len(reports), any(r.role == "handoff" for r in reports)) if reports else None
+    def store(self, batch: Batch) -> None:
+        """Returns once the batch's events are on disk, or raises OSError."""
+        reports = _reports(batch.reports) if batch.reports else []
         with self._lock:
             self._write()
-            self._unstored, self._unnoted = lines + _lines(self._runs.add(reports)), note
+            self._unstored = batch.lines + _lines(self._runs.add(reports))
+            self._unnoted = (batch.reports, len(reports), batch.has_handoff) if reports else None
             self._write()
-        return tally
 
     def tend(self) -> None:
         """Retry what was not stored, forget idle traces and publish an idle journal. May raise OSError."""
-        self.store(())
+        self.store(Batch.of(()))
         with self._lock:
             if monotonic() > self._stored_at + ROLL_SECONDS:
                 self._stored_at = monotonic()
@@ -153,8 +168,8 @@ def _lines(events: list[Event]) -> bytes:
 
 
 def _entry(reports: list[Report]) -> bytes:
-    rows = list(map(as_row, reports))
-    try:
-        return orjson.dumps(rows, None, orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:
-        return orjson.dumps([encodable(list(row)) for row in rows], None, orjson.OPT_APPEND_NEWLINE)
+    return orjson.dumps(list(map(as_row, reports)), None, orjson.OPT_APPEND_NEWLINE)
+
+
+def _reports(entry: bytes) -> list[Report]:
+    return list(starmap(Report, orjson.loads(entry)))

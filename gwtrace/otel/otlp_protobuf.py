@@ -21,13 +21,13 @@ _CACHED_PAIRS = 50_000
 
 
 def _with_raw_attributes() -> Any:
-    """`TracesData`, whose bytes are also those of an export request, with attributes left undecoded."""
+    """`TracesData`, whose bytes are also those of an export request, with attributes and status undecoded."""
     pool = descriptor_pool.DescriptorPool()
     for module in (common_pb2, resource_pb2, trace_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for message in file.message_type:
             for field in message.field:
-                if field.name == "attributes":
+                if field.name in ("attributes", "status"):
                     field.type = field.TYPE_BYTES
                     field.ClearField("type_name")
         pool.AddSerializedFile(file.SerializeToString())
@@ -65,6 +65,15 @@ def _value(value: common_pb2.AnyValue) -> Any:
             return getattr(value, scalar)
 
 
+def _is_error(status: bytes) -> bool:
+    try:
+        return trace_pb2.Status.FromString(status).code == STATUS_ERROR
+    except DecodeError:
+        # Its message is not UTF-8, and only an error has a message.
+        return True
+
+
+_SOUND = (b"", trace_pb2.Status(code=trace_pb2.Status.STATUS_CODE_OK).SerializeToString())
 _TRACES = _with_raw_attributes()
 # Text cut inside a character spoils only its own attribute. A gwtrace field then has the wrong type.
 _BROKEN = {f"gwtrace.{name}".encode(): f"gwtrace.{name}" for name in FIELDS}
@@ -82,7 +91,7 @@ def protobuf_spans(data: bytes) -> Iterator[Span]:
         for scoped in group.scope_spans:
             origin = Origin.of(resource, scoped.scope.name)
             for span in scoped.spans:
-                failed = span.status.code == STATUS_ERROR
+                failed = (status := span.status) not in _SOUND and _is_error(status)
                 yield Span(
                     span.trace_id.hex(),
                     span.span_id.hex(),

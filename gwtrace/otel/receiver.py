@@ -1,12 +1,10 @@
 """The OTLP/HTTP endpoints."""
 
 import asyncio
-import gzip
 import hmac
-import io
 import logging
-import zlib
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
+from functools import partial
 
 from aiohttp import web
 from google.protobuf.json_format import MessageToJson
@@ -15,15 +13,11 @@ from google.rpc import code_pb2, status_pb2  # type: ignore[import-untyped, unus
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from gwtrace.errors import TraceError
+from gwtrace.otel.decoding import JSON, PROTOBUF, Refusal, check_size, decode
 from gwtrace.otel.intake import Intake
-from gwtrace.otel.otlp_json import json_spans, parse_json
-from gwtrace.otel.otlp_protobuf import protobuf_spans
 from gwtrace.otel.runs import Tally
 
 log = logging.getLogger("gwtrace.collect")
-
-PROTOBUF = "application/x-protobuf"
-JSON = "application/json"
 
 _BODIES_IN_MEMORY = 4
 _STALL_SECONDS = 30
@@ -37,18 +31,15 @@ _CODES = {
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 503: {"Retry-After": "1"}}
 
 
-class _Refusal(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 class Receiver:
-    """`POST /v1/traces` and `GET /health`. Batches are decoded and stored by `workers`."""
+    """`POST /v1/traces` and `GET /health`."""
 
-    def __init__(self, intake: Intake, workers: Executor, token: str | None, max_bytes: int) -> None:
+    def __init__(
+        self, intake: Intake, decoders: Executor, writer: Executor, token: str | None, max_bytes: int
+    ) -> None:
         self._intake = intake
-        self._workers = workers
+        self._decoders = decoders
+        self._writer = writer
         self._token = None if token is None else token.encode("utf-8", "surrogateescape")
         self._max_bytes = max_bytes
         self._held_bytes = 0
@@ -65,7 +56,7 @@ class Receiver:
 
     async def tend(self) -> None:
         try:
-            await asyncio.get_running_loop().run_in_executor(self._workers, self._intake.tend)
+            await asyncio.get_running_loop().run_in_executor(self._writer, self._intake.tend)
             self._failing = False
         except (OSError, TraceError) as error:
             self._cannot_store(error)
@@ -78,22 +69,20 @@ class Receiver:
 
     async def _other(self, request: web.Request) -> web.Response:
         status = 405 if request.path == "/v1/traces" else 404
-        return _refuse(request, _Refusal(status, "this receiver takes only POST /v1/traces"))
+        return _refuse(request, Refusal(status, "this receiver takes only POST /v1/traces"))
 
     async def _export(self, request: web.Request) -> web.Response:
         body = bytearray()
         try:
             zipped = self._admit(request)
             await self._read(request, body)
-            tally = await asyncio.get_running_loop().run_in_executor(
-                self._workers, self._store, bytes(body), zipped, request.content_type
-            )
-        except _Refusal as refusal:
+            tally = await self._store(bytes(body), zipped, request.content_type)
+        except Refusal as refusal:
             return _refuse(request, refusal)
         except Exception as error:
             # Senders retry a 503, but drop the batch after a 500.
             self._cannot_store(error)
-            return _refuse(request, _Refusal(503, "the batch could not be stored; send it again"))
+            return _refuse(request, Refusal(503, "the batch could not be stored; send it again"))
         finally:
             self._held_bytes -= len(body)
         self._failing = False
@@ -109,13 +98,13 @@ class Receiver:
             scheme, _, given = request.headers.get("Authorization", "").partition(" ")
             matches = hmac.compare_digest(given.strip().encode("utf-8", "surrogateescape"), self._token)
             if scheme.lower() != "bearer" or not matches:
-                raise _Refusal(401, "send the header `Authorization: Bearer TOKEN`")
+                raise Refusal(401, "send the header `Authorization: Bearer TOKEN`")
         if request.content_type not in (PROTOBUF, JSON):
-            raise _Refusal(415, f"Content-Type must be {PROTOBUF} or {JSON}")
+            raise Refusal(415, f"Content-Type must be {PROTOBUF} or {JSON}")
         encoding = request.headers.get("Content-Encoding", "").lower()
         if encoding not in ("", "identity", "gzip"):
-            raise _Refusal(415, "Content-Encoding must be gzip, or absent")
-        self._check_size(request.content_length or 0)
+            raise Refusal(415, "Content-Encoding must be gzip, or absent")
+        check_size(request.content_length or 0, self._max_bytes)
         return encoding == "gzip"
 
     async def _read(self, request: web.Request, body: bytearray) -> None:
@@ -123,31 +112,24 @@ class Receiver:
             while chunk := await asyncio.wait_for(request.content.readany(), _STALL_SECONDS):
                 body += chunk
                 self._held_bytes += len(chunk)
-                self._check_size(len(body))
+                check_size(len(body), self._max_bytes)
                 if self._held_bytes > _BODIES_IN_MEMORY * max(self._max_bytes, 1 << 24):
-                    raise _Refusal(503, "too much is arriving at once; send the batch again")
-        except _Refusal:
+                    raise Refusal(503, "too much is arriving at once; send the batch again")
+        except Refusal:
             raise
         except Exception:
-            raise _Refusal(503, "the body did not arrive whole; send the batch again") from None
+            raise Refusal(503, "the body did not arrive whole; send the batch again") from None
 
-    def _check_size(self, size: int) -> None:
-        if size > self._max_bytes:
-            raise _Refusal(413, f"the body is over {self._max_bytes:,} bytes; send smaller batches")
-
-    def _store(self, body: bytes, zipped: bool, content_type: str) -> Tally:
+    async def _store(self, body: bytes, zipped: bool, content_type: str) -> Tally:
+        run = asyncio.get_running_loop().run_in_executor
+        job = partial(decode, body, zipped, content_type, self._max_bytes)
         try:
-            if zipped:
-                body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(self._max_bytes + 1)
-                self._check_size(len(body))
-            spans = list(protobuf_spans(body) if content_type == PROTOBUF else json_spans(parse_json(body)))
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise _Refusal(400, "the body is not valid gzip") from None
-        except (ValueError, RecursionError):
-            raise _Refusal(400, "the body is not valid JSON") from None
-        except TraceError as error:
-            raise _Refusal(400, f"the body is {error}") from None
-        return self._intake.store(spans)
+            batch = await run(self._decoders, job)
+        except BrokenExecutor:
+            # A decoding process was killed. Going on without them is slower, and no less safe.
+            batch = await run(self._writer, job)
+        await run(self._writer, self._intake.store, batch)
+        return batch.tally
 
     def _cannot_store(self, error: Exception) -> None:
         if not self._failing:
@@ -156,9 +138,10 @@ class Receiver:
         self._failing = True
 
 
-def _refuse(request: web.Request, refusal: _Refusal) -> web.Response:
-    code = _CODES.get(refusal.status, code_pb2.INVALID_ARGUMENT)
-    return _answer(request, refusal.status, status_pb2.Status(code=code, message=str(refusal)))
+def _refuse(request: web.Request, refusal: Refusal) -> web.Response:
+    status, message = refusal.args
+    code = _CODES.get(status, code_pb2.INVALID_ARGUMENT)
+    return _answer(request, status, status_pb2.Status(code=code, message=message))
 
 
 def _answer(request: web.Request, status: int, message: Message) -> web.Response:

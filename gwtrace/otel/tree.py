@@ -80,6 +80,11 @@ class Tree:
                 return
             yield (report := parent)
 
+    def __del__(self) -> None:
+        """Calls refer to themselves, so without this they would wait for the garbage collector."""
+        for call in self._calls.values():
+            call.holder = None
+
     def is_repeat(self, report: Report) -> bool:
         call = self._calls.get(report.span_id)
         return call is not None and call.holder is not call

@@ -148,11 +148,10 @@ class Collector:
 
 
 @contextmanager
-def collecting(folder, *options, env=None, **popen):
+def collecting(folder, *options, env=None, program=("-m", "gwtrace"), **popen):
     command = [
         sys.executable,
-        "-m",
-        "gwtrace",
+        *program,
         "collect",
         "-o",
         str(folder),

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import os
 import resource
 import shutil
+import signal
 import ssl
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -146,6 +149,18 @@ def test_a_kill_between_child_and_parent_counts_once(tmp_path):
         assert calls(tmp_path, "kind") == {("model_call",): 1}
     assert calls(tmp_path) == {("model_call", "m", "a"): 1}
     assert CANARY.encode() not in on_disk(tmp_path)
+
+
+def test_it_outlives_its_decoders_and_they_do_not_outlive_it(tmp_path):
+    with collecting(tmp_path) as collector:
+        pid = collector.process.pid
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]), signal.SIGKILL)
+        assert collector.post(as_json(own_run()))[0] == 200 and collector.stop() == 0
+    with collecting(tmp_path) as collector:
+        collector.process.kill()
+        # The decoders share its standard output, which closes when the last of them is gone.
+        collector.process.communicate(timeout=10)
+    assert len(events(tmp_path)) == 6
 
 
 def test_a_full_disk_gives_503_and_the_retry_is_stored(tmp_path):

@@ -11,7 +11,7 @@ from otel.reading import events
 import gwtrace
 from gwtrace.otel.files import file_spans
 from gwtrace.otel.importing import import_spans
-from gwtrace.otel.intake import Intake
+from gwtrace.otel.intake import Batch, Intake
 from gwtrace.otel.otlp_json import json_spans
 from gwtrace.storage.target import Target
 
@@ -114,7 +114,7 @@ def imported(tmp_path, spans):
 def received(folder, batches):
     intake = Intake(Target.at(folder), pytest.fail)
     for batch in batches:
-        intake.store(batch)
+        intake.store(Batch.of(batch))
     intake.close()
     return folder
 
