@@ -3,9 +3,11 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 
+import orjson
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
@@ -27,6 +29,7 @@ ARROW_SCHEMA = pa.schema([(name, _ARROW_TYPES[kind]) for name, kind in FIELDS.it
 
 _BLOCK_BYTES = 1 << 19
 _BLOCKS_PER_GROUP = 32
+_LONGEST_ARROW_LINE = 1_000_000  # Arrow's JSON reader refuses a longer one.
 _LABELS = ["run_id", "kind", "source", "basis", "module", "workspace", "name", "op", "function", "status"]
 
 
@@ -54,6 +57,10 @@ def _blocks(journal: Path) -> Iterator[pa.Table]:
 
 
 def _parse(lines: memoryview, schema: pa.Schema) -> pa.Table:
+    if len(lines) > _LONGEST_ARROW_LINE:
+        events = map(orjson.loads, bytes(lines).splitlines())
+        rows = [event | {"time": datetime.fromisoformat(event["time"])} for event in events]
+        return pa.Table.from_pylist(rows, ARROW_SCHEMA)
     return pyarrow.json.read_json(
         pa.BufferReader(lines),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines)),

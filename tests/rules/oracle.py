@@ -13,7 +13,10 @@ INTRODUCERS = {"input", "candidate", "memory_read", "memory_write", "tool_call",
 
 def violations(events, live=False):
     """The number of findings for each rule, for the events of one numbered run."""
-    known = {json.dumps({k: v for k, v in e.items() if k in FIELDS and v is not None}, sort_keys=True) for e in events}
+    known = {
+        json.dumps({k: v for k, v in e.items() if k in FIELDS and v is not None}, sort_keys=True)
+        for e in events
+    }
     return +Run([json.loads(event) for event in known], live).found
 
 
@@ -32,7 +35,9 @@ class Run:
         self.check_sources(events, live)
         self.sound_until = min(self.losses, default=inf)
         starts, ends = self.of("run_start"), self.of("run_end")
-        self.covers = {kind for start in starts for kind in start.get("covers", KINDS)} if starts else set(KINDS)
+        self.covers = (
+            {kind for start in starts for kind in start.get("covers", KINDS)} if starts else set(KINDS)
+        )
         self.finished = bool(ends) and not self.losses
         self.cut_short = any(end["status"] != "ok" for end in ends)
         self.check_items()
@@ -67,7 +72,9 @@ class Run:
                 if number and number - 1 not in numbers:
                     self.found["seq-gap"] += 1
                     self.losses.append(max((e["pos"] for e in mine if e["seq"] < number), default=-1) + 1)
-            if not any(e["kind"] == "run_start" and e["seq"] == min(numbers) for e in mine) and (mine or not live):
+            if not any(e["kind"] == "run_start" and e["seq"] == min(numbers) for e in mine) and (
+                mine or not live
+            ):
                 self.found["missing-start"] += 1
             if not any(e["kind"] == "run_end" and e["seq"] == max(numbers) for e in mine):
                 self.losses.append(max((e["pos"] for e in mine), default=-1) + 1)
@@ -77,9 +84,17 @@ class Run:
         digests = {}
         for event in self.events:
             if "item" in event:
-                digests.setdefault(event["item"], set()).update([event["digest"]] if "digest" in event else [])
+                digests.setdefault(event["item"], set()).update(
+                    [event["digest"]] if "digest" in event else []
+                )
             restores = event["kind"] == "update" and event["op"] == "restore"
-            for item in event.get("items", []) if event["kind"] == "memory_read" else event["added"] if restores else []:
+            for item in (
+                event.get("items", [])
+                if event["kind"] == "memory_read"
+                else event["added"]
+                if restores
+                else []
+            ):
                 digests.setdefault(item, set())
         self.found["item-conflict"] = sum(len(seen) > 1 for seen in digests.values())
         self.digest = {item: min(seen) for item, seen in digests.items() if len(seen) == 1}
@@ -130,7 +145,9 @@ class Space:
         return held
 
     def residents(self, pos):
-        return self.holds(max((update["version"] for update in self.updates if update["pos"] < pos), default=0))
+        return self.holds(
+            max((update["version"] for update in self.updates if update["pos"] < pos), default=0)
+        )
 
     def reached(self, source, pos):
         tagged = [e for e in self.events if "cycle" in e and e.get("source") == source and e["pos"] < pos]
@@ -150,8 +167,12 @@ class Space:
 
     def check(self):
         run, found = self.run, self.run.found
-        found["undeclared-workspace"] += not self.declared and "workspace" in run.covers and run.sound(self.events[0])
-        found["workspace-conflict"] += len({(d.get("k"), d.get("capacity"), d.get("policy")) for d in self.declared}) > 1
+        found["undeclared-workspace"] += (
+            not self.declared and "workspace" in run.covers and run.sound(self.events[0])
+        )
+        found["workspace-conflict"] += (
+            len({(d.get("k"), d.get("capacity"), d.get("policy")) for d in self.declared}) > 1
+        )
         made = Counter(update["version"] for update in self.updates)
         seen = "update" in run.covers
 
@@ -163,12 +184,16 @@ class Space:
             version = update["version"]
             skips = made[version] == 1 and version > 1 and not made[version - 1]
             found["version-gap"] += skips and seen and run.sound(update)
-            found["absent-item"] += seen and whole(version) and not set(update["removed"]) <= self.holds(version - 1)
+            found["absent-item"] += (
+                seen and whole(version) and not set(update["removed"]) <= self.holds(version - 1)
+            )
             found["capacity-bound"] += whole(version) and len(self.holds(version)) > self.capacity
         for read in self.of("read"):
             version = read["version"]
             found["version-gap"] += version > 0 and not made[version] and seen and run.sound(read)
-            found["absent-item"] += seen and whole(version) and not set(read.get("items", [])) <= self.holds(version)
+            found["absent-item"] += (
+                seen and whole(version) and not set(read.get("items", [])) <= self.holds(version)
+            )
         for cycle in {e["cycle"] for e in self.events if e["kind"] in ("candidate", "selection", "update")}:
             Cycle(self, cycle).check()
 
@@ -204,8 +229,12 @@ class Cycle:
         self.check_selection()
         found["suppressed-committed"] += self.decided and bool(self.losers & set(self.added))
         merged = self.merged()
-        strangers = [item for item, update in self.added.items() if item not in self.proposed and run.sound(update)]
-        found["ungated-commit"] += "candidate" in run.covers and any(not self.lawful(i, merged) for i in strangers)
+        strangers = [
+            item for item, update in self.added.items() if item not in self.proposed and run.sound(update)
+        ]
+        found["ungated-commit"] += "candidate" in run.covers and any(
+            not self.lawful(i, merged) for i in strangers
+        )
         committed = set(self.added).union(*(inputs for _, inputs in merged.values()))
         found["selected-dropped"] += (
             self.settled and "update" in run.covers and bool(self.winners - committed - self.residents)
@@ -230,10 +259,16 @@ class Cycle:
             found["selection-partition"] += bool(self.winners & suppressed or offered - listed or invented)
 
         def score(item):
-            return max((c["score"] for c in early + remote if c["item"] == item and "score" in c), default=None)
+            return max(
+                (c["score"] for c in early + remote if c["item"] == item and "score" in c), default=None
+            )
 
         def eligible(item):
-            vetoes = [c.get("score", inf) for c in early + remote if c["item"] == item and c.get("eligible") is False]
+            vetoes = [
+                c.get("score", inf)
+                for c in early + remote
+                if c["item"] == item and c.get("eligible") is False
+            ]
             return all(score(item) > veto for veto in vetoes)
 
         if "top_k" in self.space.policies and self.run.sound(selection):
@@ -259,7 +294,9 @@ class Cycle:
 
     def lawful(self, item, merged):
         new, inputs = merged.get(item, (False, set()))
-        return new and (inputs <= self.winners | self.residents or not self.decided or "update" not in self.run.covers)
+        return new and (
+            inputs <= self.winners | self.residents or not self.decided or "update" not in self.run.covers
+        )
 
     def admitted(self):
         exempt = [update for update in self.space.of("update", self.number) if self.space.exempt(update)]

@@ -17,7 +17,9 @@ class Agent:
         self.worker = "worker" if random.random() < 0.25 else None
 
     def emit(self, kind, **fields):
-        self.events.append({"kind": kind, **{name: value for name, value in fields.items() if value is not None}})
+        self.events.append(
+            {"kind": kind, **{name: value for name, value in fields.items() if value is not None}}
+        )
 
     def new_item(self, digest=None):
         item = f"i{len(self.digests)}"
@@ -50,7 +52,9 @@ class Board:
         self.held = kept[len(removed) :] + added
         self.seen |= set(added)
         self.version += 1
-        self.emit("update", module="gate", version=self.version, op=op, added=added, removed=removed, **fields)
+        self.emit(
+            "update", module="gate", version=self.version, op=op, added=added, removed=removed, **fields
+        )
 
     def step(self):
         agent, random = self.agent, self.agent.random
@@ -61,15 +65,32 @@ class Board:
         for offer in offers:
             score, vetoed = random.randrange(4) / 4, agent.chance(0.15)
             source = agent.worker if agent.chance(0.5) else None
-            self.emit("candidate", module=random.choice(MODULES), score=score, eligible=not vetoed, source=source, **offer)
+            self.emit(
+                "candidate",
+                module=random.choice(MODULES),
+                score=score,
+                eligible=not vetoed,
+                source=source,
+                **offer,
+            )
             self.seen.add(offer["item"])
             if not vetoed:
                 scores[offer["item"]] = score
         winners = sorted(scores, key=scores.get, reverse=True)[: random.randint(0, self.k)]
         losers = [offer["item"] for offer in offers if offer["item"] not in winners]
         if self.policy:
-            agent.emit("model_call", name="judge", status="ok", module="judge", inputs=losers, workspace=self.name, cycle=self.cycle)
-            self.emit("selection", module="gate", selected=winners, suppressed=losers if agent.chance(0.9) else None)
+            agent.emit(
+                "model_call",
+                name="judge",
+                status="ok",
+                module="judge",
+                inputs=losers,
+                workspace=self.name,
+                cycle=self.cycle,
+            )
+            self.emit(
+                "selection", module="gate", selected=winners, suppressed=losers if agent.chance(0.9) else None
+            )
         entering = [item for item in winners if item not in self.held]
         if self.policy and winners and agent.chance(0.2):
             blend = agent.new_item(f"blend{len(agent.events)}")
@@ -80,10 +101,18 @@ class Board:
             self.emit("intervention", name="inject", items=losers[:2]) if agent.chance(0.5) else None
             self.emit("intervention", name="swap")
             self.update("intervene", losers[:2])
-        self.emit("read", module="executor", function="plan", version=self.version, items=random.choice([None, agent.some(self.held)]))
+        self.emit(
+            "read",
+            module="executor",
+            function="plan",
+            version=self.version,
+            items=random.choice([None, agent.some(self.held)]),
+        )
         source = agent.worker if agent.chance(0.3) else None
         kind = random.choice(["tool_call", "action", "model_call"])
-        agent.emit(kind, name="act", module="executor", status="ok", inputs=agent.some(self.held), source=source)
+        agent.emit(
+            kind, name="act", module="executor", status="ok", inputs=agent.some(self.held), source=source
+        )
         if agent.chance(0.2):
             agent.emit("memory_read", name="notes", items=[agent.new_item(f"m{len(agent.events)}")["item"]])
 
