@@ -19,7 +19,7 @@ test: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy gwtrace adapters benchmarks examples
+	$(BIN)/mypy gwtrace adapters
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,8 @@
 """Recording to Parquet against the lossless OpenTelemetry SDK pipeline, in CPU time per event.
 
-Both sides get the same events, made beforehand or by the same loop, and pay for everything up to the
-finished file. `python -m benchmarks.recording [EVENTS]`
+Both sides record the same events and pay for everything up to the finished file, imports aside. The SDK
+gets its attributes ready-made, while gwtrace also pays for the agent's loop and the digests.
+`python -m benchmarks.recording [EVENTS]`
 """
 
 import sys

@@ -25,9 +25,7 @@ def main(events: int = 5_000_000) -> None:
         ]
     decode, validate = (best(list(costs)) for costs in zip(*rounds, strict=True))
     print(f"decode    {decode}\nvalidate  {validate}")
-    print(
-        f"ratio     {validate.wall / decode.wall:7.1f}× wall {validate.cpu / decode.cpu:8.1f}× CPU (best of {ROUNDS})"
-    )
+    print(f"ratio     {validate.wall / decode.wall:7.1f}× wall {validate.cpu / decode.cpu:8.1f}× CPU")
 
 
 if __name__ == "__main__":

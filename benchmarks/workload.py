@@ -32,7 +32,7 @@ def run_agent(recorder: gwtrace.Recorder, shape: Shape, seed: int) -> None:
         held: deque[str] = deque()
         for _ in range(shape.cycles):
             cycle = board.cycle()
-            offers = []
+            offers: list[tuple[float, str]] = []
             for module in modules:
                 score = draw()
                 offers.append(

@@ -8,7 +8,7 @@ from gwtrace.reading.parts import ROW_BITS, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
-BATCH_ROWS = 400_000
+BATCH_ROWS = 600_000
 _SMALL_PART = 50_000
 _MOST_PASSES = 3
 
@@ -19,16 +19,16 @@ class Batch:
     source: str
     """A query for typed rows: all of the batch's, and perhaps others."""
     runs: str
-    """A query for the batch's run ids. Rows that have none count as the run ''."""
+    """A query for the batch's run ids. Null is one too."""
 
 
 def plan(trace: Trace) -> list[Batch]:
     """Runs that lie together share a batch, which reads only that stretch of the files."""
     if trace.rows <= BATCH_ROWS:
-        return [Batch(trace.rows, trace.query, f"SELECT DISTINCT coalesce(run_id, '') FROM ({trace.query})")]
+        return [Batch(trace.rows, trace.query, f"SELECT DISTINCT run_id FROM ({trace.query})")]
     trace.db.execute(f"""
         CREATE OR REPLACE TABLE stretches AS
-        SELECT coalesce(run_id, '') AS run_id, origin >> {ROW_BITS} AS part,
+        SELECT run_id, origin >> {ROW_BITS} AS part,
                count(*) AS size, min(origin) AS first, max(origin) AS last
         FROM ({trace.query}) GROUP BY ALL;
 
@@ -41,7 +41,8 @@ def plan(trace: Trace) -> list[Batch]:
     to_read = 0
     for batch, number, size, first, last in trace.db.execute(f"""
         SELECT batch, part, sum(size), min(first) - (part << {ROW_BITS}), max(last) - (part << {ROW_BITS})
-        FROM stretches JOIN batch_of USING (run_id) GROUP BY batch, part ORDER BY batch, part
+        FROM stretches JOIN batch_of ON stretches.run_id IS NOT DISTINCT FROM batch_of.run_id
+        GROUP BY batch, part ORDER BY batch, part
     """).fetchall():
         part = trace.parts[number]
         whole = part.rows <= max(_SMALL_PART, last - first + 1)
@@ -70,8 +71,9 @@ def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:
     trace.db.execute(f"""
         COPY (
             SELECT rows.*, batch FROM ({trace.query}) AS rows
-            JOIN batch_of ON coalesce(rows.run_id, '') = batch_of.run_id
-        ) TO {sql_literal(str(folder))} (FORMAT parquet, PARTITION_BY (batch), OVERWRITE, ROW_GROUP_SIZE 16384)
+            JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
+        ) TO {sql_literal(str(folder))}
+        (FORMAT parquet, PARTITION_BY (batch), OVERWRITE, ROW_GROUP_SIZE 16384)
     """)
     files = {batch: sql_literal(f"{glob.escape(str(folder))}/batch={batch}/*.parquet") for batch in batches}
     return {batch: f"FROM read_parquet({each}, hive_partitioning = false)" for batch, each in files.items()}

@@ -79,14 +79,16 @@ def _load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
     columns = ", ".join(f'"{field}"' for field in fields)
     # As enums, run ids and kinds still read as text, but are joined and compared as small integers.
     db.execute(f"""
-        CREATE TEMP TYPE batch_run AS ENUM ({batch.runs});
+        CREATE TEMP TABLE run_ids(id) AS {batch.runs};
+        CREATE TEMP TYPE batch_run AS ENUM (FROM run_ids WHERE id IS NOT NULL);
         CREATE TEMP TYPE event_kind AS ENUM {KINDS};
-        CREATE TEMP VIEW batch_rows AS
-        SELECT * REPLACE (TRY_CAST(kind AS event_kind) AS kind), TRY_CAST(coalesce(run_id, '') AS batch_run) AS run
-        FROM ({batch.source}) WHERE run IS NOT NULL;
         CREATE TEMP VIEW checked_rows AS
-        SELECT * EXCLUDE (run) REPLACE (CASE WHEN run_id <> '' THEN run END AS run_id), {valid_event()} AS valid
-        FROM batch_rows
+        SELECT * EXCLUDE (run) REPLACE (run AS run_id), {valid_event()} AS valid
+        FROM (
+            SELECT rows.* REPLACE (TRY_CAST(kind AS event_kind) AS kind), run
+            FROM ({batch.source}) AS rows
+            JOIN (SELECT id, nullif(id, '')::batch_run AS run FROM run_ids) ON run_id IS NOT DISTINCT FROM id
+        )
     """)
     [(loaded,)] = db.execute(
         f"CREATE TEMP TABLE events AS SELECT {columns}, valid, origin, seq AS pos FROM checked_rows"
@@ -97,7 +99,7 @@ def _load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
     [(irregular,)] = db.execute("""
         CREATE TEMP TABLE irregular AS
         SELECT run_id FROM sources GROUP BY run_id
-        HAVING count(*) > 1 OR sum(events) > sum(numbers) OR sum(imported) > 0
+        HAVING count(*) > 1 OR sum(events) > sum(numbers)
     """).fetchall()
     if irregular:
         general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")

@@ -30,8 +30,9 @@ def _event(schema: dict[str, Any]) -> str:
             case "properties":
                 for name, field in value.items():
                     # A null is dropped before the schema sees it, so only `required` can object to one.
-                    if (condition := _value(field, f'"{name}"', FIELDS[name])) != "true":
-                        conditions.append(f'("{name}" IS NULL OR {condition})')
+                    condition = _value(field, f'"{name}"', FIELDS[name])
+                    plain = condition == "true" or name in schema.get("required", ())
+                    conditions.append(condition if plain else f'("{name}" IS NULL OR {condition})')
             case "allOf":
                 conditions += map(_event, value)
             case "if":

@@ -20,6 +20,8 @@ class Digester:
     def __init__(self) -> None:
         secret = os.fsencode(os.environ.get("GWTRACE_KEY", "")) or os.urandom(32)
         self._keyed = blake2b(key=blake2b(secret).digest(), digest_size=16)
+        # The key's block is compressed only once more input follows, so do that here and not for each digest.
+        self._keyed.update(b"\0")
 
     def digest(self, content: Any) -> str | None:
         """Equal for equal content. None where content cannot be compared, such as an open socket."""

@@ -71,10 +71,23 @@ class Run:
         self._emit(self._describe({"kind": "input", "item": item}, content), {"name": name, **fields})
         return item
 
-    def action(self, name: str, *, by: str, options: Iterable[str] | None = None, **fields: Any) -> None:
+    def action(
+        self,
+        name: str,
+        *,
+        by: str,
+        options: Iterable[str] | None = None,
+        inputs: Iterable[str] | None = None,
+        **fields: Any,
+    ) -> None:
         """`name` was chosen among `options`: a tool, a route, a speaker, or to stop."""
-        event = {"kind": "action", "module": text(by), "name": text(name)}
-        self._emit(event, {"options": options, **fields})
+        event: Event = {"kind": "action", "module": text(by), "name": text(name)}
+        if options is not None:
+            event["options"] = texts(options)
+        if inputs is not None:
+            event["inputs"] = texts(inputs)
+        with self._lock:
+            self._emit_locked(event, fields)
 
     def memory_read(
         self,

@@ -41,9 +41,7 @@ def test_the_spec_has_the_schemas_kinds():
         row = rows.pop(branch["if"]["properties"]["kind"]["const"])
         assert names(row[1]) == branch["then"]["required"]
         for field in branch["then"]["properties"].values():
-            assert set(filter(None, field.get("enum", []))) <= set(
-                names(row[3]) + ["ok", "error", "cancelled"]
-            )
+            assert set(filter(None, field.get("enum", []))) <= {*names(row[3]), "ok", "error", "cancelled"}
     assert not rows
 
 

@@ -1,4 +1,4 @@
-"""spec.md read into plain Python, slowly and literally. It shares nothing with the SQL but the JSON Schema."""
+"""spec.md read into plain Python, slowly and literally. It shares only the JSON Schema with the SQL."""
 
 import json
 from collections import Counter
@@ -98,13 +98,18 @@ class Run:
                 digests.setdefault(item, set())
         self.found["item-conflict"] = sum(len(seen) > 1 for seen in digests.values())
         self.digest = {item: min(seen) for item, seen in digests.items() if len(seen) == 1}
-        lists = ["selected", "suppressed", "added", "removed"] if "candidate" in self.covers else []
-        lists += ["inputs", "items"] if self.covers >= INTRODUCERS else []
+        own = {"selection": ["selected", "suppressed"], "update": ["added", "removed"]}
+        own = own if "candidate" in self.covers else {}
+        lists = ["inputs", "items"] if self.covers >= INTRODUCERS else []
         self.found["unknown-item"] = len(
             {
                 identity(event)
                 for event in filter(self.sound, self.events)
-                if any(item not in digests for name in lists for item in event.get(name, []))
+                if any(
+                    item not in digests
+                    for name in lists + own.get(event["kind"], [])
+                    for item in event.get(name, [])
+                )
             }
         )
 

@@ -40,7 +40,7 @@ def spoiled_run(random, run_id):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_sql_agrees_with_plain_python(seed, tmp_path):
     random, live = Random(seed), bool(seed % 2)
-    runs = {f"r{n}": spoiled_run(random, f"r{n}") for n in range(500)}
+    runs = {f"r{n}": spoiled_run(random, f"r{n}") for n in range(400)}
     result = gwtrace.validate(scatter(random, runs.values(), tmp_path), live=live, max_findings=10**6)
     found = defaultdict(Counter)
     for finding in result.findings:

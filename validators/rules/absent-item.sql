@@ -4,15 +4,19 @@
 -- Fix: record the update that added the item, or the version that was really read.
 -- Listed: 11, under Integrity
 
-WITH known AS (
-    SELECT run_id, workspace, coalesce(max(version) FILTER (whole), 0) AS known_until
-    FROM workspaces LEFT JOIN versions USING (run_id, workspace)
-    WHERE sees_updates GROUP BY run_id, workspace
+WITH cases AS (
+    SELECT run_id, workspace, version FROM updates WHERE len(removed) > 0
+    UNION ALL
+    SELECT run_id, workspace, version FROM valid_events WHERE kind = 'read' AND len(items) > 0
+),
+
+known AS (
+    SELECT run_id, workspace, max(version) AS known_until FROM versions WHERE whole GROUP BY run_id, workspace
 )
 
 SELECT count(*)
-FROM valid_events JOIN known USING (run_id, workspace)
-WHERE version <= known_until AND ((kind = 'update' AND len(removed) > 0) OR (kind = 'read' AND len(items) > 0));
+FROM cases JOIN workspaces USING (run_id, workspace) LEFT JOIN known USING (run_id, workspace)
+WHERE sees_updates AND version <= coalesce(known_until, 0);
 
 WITH reads AS (
     SELECT run_id, workspace, cycle, source, seq, pos, module, version, unnest(items) AS item

@@ -15,5 +15,5 @@ SELECT
 FROM entries
 JOIN decisions USING (run_id, workspace, cycle)
 JOIN updates USING (run_id, workspace, cycle)
-WHERE lost AND added_pos = pos AND decided
+WHERE lost AND added_pos IS NOT NULL AND added_pos = pos AND decided
 GROUP BY run_id, workspace, cycle;

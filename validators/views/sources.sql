@@ -2,14 +2,14 @@
 --
 -- Stored: yes
 CREATE VIEW sources AS
-WITH seen AS (
+-- Distinct numbers are counted as the bits of one word per 64, which is exact and far cheaper than DISTINCT.
+WITH words AS (
     SELECT
         run_id,
         source,
         count(*) AS events,
         count(number) AS numbered,
-        count(DISTINCT number) AS numbers,
-        count_if(basis = 'imported')::BIGINT AS imported,
+        bit_or(1::UBIGINT << (number & 63)::UBIGINT) AS bits,
         min(number) AS first_seq,
         max(number) AS last_seq,
         min(CASE WHEN kind = 'run_start' THEN number END) AS start_seq,
@@ -19,7 +19,18 @@ WITH seen AS (
         min(time) AS started,
         max(time) AS ended
     FROM (SELECT *, CASE WHEN seq >= 0 THEN seq END AS number FROM events WHERE run_id IS NOT NULL)
-    GROUP BY run_id, source
+    GROUP BY run_id, source, number >> 6
+),
+
+seen AS (
+    SELECT
+        run_id,
+        source,
+        sum(COLUMNS(['events', 'numbered']))::BIGINT,
+        sum(bit_count(bits))::BIGINT AS numbers,
+        min(COLUMNS(['first_seq', 'start_seq', 'first_invalid_pos', 'started'])),
+        max(COLUMNS(['last_seq', 'end_seq', 'last_pos', 'ended']))
+    FROM words GROUP BY run_id, source
 ),
 
 listed AS (
