@@ -13,6 +13,7 @@ from gwtrace.cli._progress import progress_bar
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--live", is_flag=True, help="Let runs be unfinished.")
 @click.option("--require", metavar="RULE", multiple=True, help="Fail if RULE has no evidence. Repeatable.")
+@click.option("--rules", metavar="DIR", multiple=True, help="Also run your own SQL rules. Repeatable.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
     "--max-findings",
@@ -23,7 +24,12 @@ from gwtrace.cli._progress import progress_bar
     help="Findings to show per rule. Totals count them all.",
 )
 def command(
-    paths: tuple[str, ...], live: bool, require: tuple[str, ...], form: str, max_findings: int
+    paths: tuple[str, ...],
+    live: bool,
+    require: tuple[str, ...],
+    rules: tuple[str, ...],
+    form: str,
+    max_findings: int,
 ) -> None:
     """Check that a trace kept its bounds and suppressed its losers.
 
@@ -33,7 +39,7 @@ def command(
 
     with progress_bar("Validating") as progress:
         result = gwtrace.validate(
-            *paths, live=live, require=require, max_findings=max_findings, progress=progress
+            *paths, live=live, require=require, rules=rules, max_findings=max_findings, progress=progress
         )
     click.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else render(result))
     sys.exit(0 if result.ok else 1)

@@ -89,7 +89,7 @@ def _expand(pattern: str) -> list[Path]:
     """A name that exists is taken literally, and only otherwise as a glob."""
     path = Path(os.path.expanduser(pattern))
     if path.is_dir():
-        files = list(_walk(path))
+        files = list(walk(path))
     elif not (files := _with_journals(path)):
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]
         if str(path).lower().endswith(".parquet"):
@@ -97,7 +97,7 @@ def _expand(pattern: str) -> list[Path]:
                 Path, glob.glob(f"{str(path)[: -len('.parquet')]}{JOURNAL_SUFFIX}", recursive=True)
             )
             matches += map(Path, glob.glob(f"{path}.*{JOURNAL_SUFFIX}", recursive=True))
-        files = [file for match in matches for file in (_walk(match) if match.is_dir() else [match])]
+        files = [file for match in matches for file in (walk(match) if match.is_dir() else [match])]
     if not files:
         raise _nothing_at(pattern)
     return files
@@ -109,7 +109,7 @@ def _with_journals(path: Path) -> list[Path]:
     return [*journals, path] if os.path.lexists(path) else journals
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> Iterator[Path]:
     """Hidden files and folders are skipped. Links are followed, each folder once."""
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
@@ -119,7 +119,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         seen.add(real)
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in names:
-            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+            if name.lower().endswith(suffixes) and not name.startswith("."):
                 yield Path(parent, name)
 
 

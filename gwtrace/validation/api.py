@@ -7,10 +7,11 @@ from dataclasses import replace
 from duckdb import DuckDBPyConnection
 
 from gwtrace.engine.runner import Progress, each_batch
+from gwtrace.engine.sql_files import SqlFile
 from gwtrace.reading.files import PathLike
 from gwtrace.reading.trace import Trace, read_trace
 from gwtrace.validation.result import Finding, RuleResult, Status, Validation
-from gwtrace.validation.rules import Rule, built_in_rules, unknown_id
+from gwtrace.validation.rules import Rule, built_in_rules, read_rules, unknown_id
 from gwtrace.validation.tally import DETAILS, SYSTEMS, Tally, tally
 
 _TOTALS = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM runs)"
@@ -20,24 +21,28 @@ def validate(
     *paths: PathLike | Iterable[PathLike],
     live: bool = False,
     require: Iterable[str] = (),
+    rules: PathLike | Iterable[PathLike] = (),
     max_findings: int = 10,
     progress: Progress | None = None,
 ) -> Validation:
     """Check a trace against every rule. Each path is a file, a folder or a glob.
 
-    `live` lets runs be unfinished. A rule in `require` must have evidence. At most `max_findings` are kept
-    for each rule. Raises `TraceError` if the trace cannot be read.
+    `live` lets runs be unfinished. A rule in `require` must have evidence. `rules` names folders of your own
+    SQL rules. At most `max_findings` are kept for each rule. Raises `TraceError` if the trace cannot be read,
+    or one of your rules cannot be run.
     """
-    rules = built_in_rules()
+    built_in, own = built_in_rules(), read_rules(flatten_paths([rules]))
     required = [require] if isinstance(require, str) else list(require)
     for wanted in required:
-        if wanted not in rules:
-            raise unknown_id(wanted, list(rules))
-    return read_trace(
-        flatten_paths(paths),
-        lambda trace: check(trace, list(rules.values()), live, required, max_findings, progress),
-        live=live,
-    )
+        if wanted not in built_in and wanted not in own:
+            raise unknown_id(wanted, [*built_in, *own])
+
+    def job(trace: Trace) -> Validation:
+        return check(
+            trace, list(built_in.values()), live, required, max_findings, progress, own=list(own.values())
+        )
+
+    return read_trace(flatten_paths(paths), job, live=live)
 
 
 def flatten_paths(paths: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
@@ -51,8 +56,15 @@ def check(
     required: Sequence[str] = (),
     max_findings: int = 10,
     progress: Progress | None = None,
+    *,
+    own: Sequence[SqlFile] = (),
 ) -> Validation:
-    """Run `rules` on an open trace."""
+    """Run `rules`, and an auditor's `own`, on an open trace."""
+    own_totals = []
+    if own:
+        from gwtrace.validation.own_rules import tally_own
+
+        own_totals = tally_own(trace, own, live, max_findings)
 
     def job(db: DuckDBPyConnection) -> tuple[int, int, list[Tally]]:
         [(events, runs)] = db.execute(_TOTALS).fetchall()
@@ -65,11 +77,13 @@ def check(
         runs += batch_runs
         for total, part in zip(totals, tallies, strict=True):
             total.add(part, max_findings)
+    tallied = [*zip(rules, totals, strict=True), *own_totals]
     results = [
         RuleResult(rule.id, _status(total), total.checked, total.violations, rule.group, rule.id in required)
-        for rule, total in zip(rules, totals, strict=True)
+        for rule, total in tallied
     ]
-    return Validation(events, runs, results, _explained(trace, [each for t in totals for each in t.findings]))
+    findings = [each for _, total in tallied for each in total.findings]
+    return Validation(events, runs, results, _explained(trace, findings))
 
 
 def _status(total: Tally) -> Status:

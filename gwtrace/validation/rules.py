@@ -1,11 +1,17 @@
 """The rules. Each is a SQL file with two queries: how many cases it saw, then the offending rows."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
+from pathlib import Path
 
 from gwtrace.engine.sql_files import SqlFile, sql_folder
 from gwtrace.errors import TraceError
+from gwtrace.reading.files import walk
+
+OWN_GROUP = "Own rules"
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,29 @@ def built_in_rules() -> dict[str, Rule]:
         cases, findings = file.sql.removesuffix(";").split(";\n")
         numbered.append((int(number), Rule(file, group, cases, findings)))
     return {rule.id: rule for _, rule in sorted(numbered, key=lambda pair: pair[0])}
+
+
+def read_rules(paths: Iterable[str | os.PathLike[str]]) -> dict[str, SqlFile]:
+    """An auditor's rules, by id: these files, and the `.sql` files under these folders."""
+    rules: dict[str, SqlFile] = {}
+    try:
+        for path in dict.fromkeys(file for each in paths for file in _rule_files(Path(each).expanduser())):
+            if path.stem in rules or path.stem in built_in_rules():
+                raise TraceError(f"there is already a rule called {path.stem}", f"rename {path}")
+            rules[path.stem] = SqlFile.read(path)
+    except UnicodeDecodeError:
+        raise TraceError(f"{path} is not UTF-8", "save it as UTF-8") from None
+    except OSError as error:
+        raise TraceError(f"cannot read rules from {error.filename}: {error.strerror}") from None
+    return rules
+
+
+def _rule_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (files := list(walk(path, (".sql",)))):
+        raise TraceError(f"{path} holds no rule", "a rule's file name ends in .sql")
+    return sorted(files)
 
 
 def unknown_id(wanted: str, known: list[str]) -> TraceError:

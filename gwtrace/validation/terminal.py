@@ -7,6 +7,7 @@ from click import style
 
 from gwtrace.text import counted, printable
 from gwtrace.validation.result import Finding, RuleResult, Validation
+from gwtrace.validation.rules import OWN_GROUP
 
 _COLOURS = {"pass": "green", "fail": "red", "no-evidence": "yellow"}
 _LONGEST_LINE = 400
@@ -25,8 +26,10 @@ def render(validation: Validation) -> str:
             lines.append(
                 f"{style(printable(rule.id), fg='red', bold=True)}: required, but the trace has no evidence"
             )
+        if lines and rule.group != OWN_GROUP:
+            lines.append(f"help: gwtrace explain {rule.id}")
         if lines:
-            blocks.append("\n".join([*lines, f"help: gwtrace explain {printable(rule.id)}"]))
+            blocks.append("\n".join(lines))
     return "\n\n".join([*blocks, _verdict(validation)])
 
 
