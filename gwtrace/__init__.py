@@ -10,6 +10,7 @@ __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from gwtrace.errors import TraceError
+    from gwtrace.instrumenting.api import instrument, uninstrument
     from gwtrace.recording.call import Call
     from gwtrace.recording.recorder import Recorder, record
     from gwtrace.recording.run import Run
@@ -27,7 +28,9 @@ __all__ = [
     "TraceError",
     "Validation",
     "Workspace",
+    "instrument",
     "record",
+    "uninstrument",
     "validate",
 ]
 
@@ -39,6 +42,8 @@ _HOMES = {
     "Run": "recording.run",
     "TraceError": "errors",
     "Workspace": "recording.workspace",
+    "instrument": "instrumenting.api",
+    "uninstrument": "instrumenting.api",
     "record": "recording.recorder",
     "Finding": "validation.result",
     "RuleResult": "validation.result",

@@ -1,0 +1,165 @@
+"""State that modules change in place. Looking at it between calls turns the changes into steps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from operator import is_
+from typing import Any
+
+from ._declaration import Declaration, fields_of
+from ._gate import Gate, Paused
+from ._pool import Pool
+from ._session import Session
+from ._state import UNKNOWN, SharedState, Step
+
+LARGEST = 10_000
+"""An undeclared key with more entries is a data set, and is not watched."""
+
+_SIZED = (list, tuple, dict, set, frozenset)
+_START = "__start__"
+
+
+class _OpenState(SharedState):
+    """Keys may appear at any time."""
+
+    def admit(self, keys: Collection[str]) -> None:
+        for key in keys:
+            if key not in self._entries:
+                self._entries[key], self._items[key] = [], []
+
+
+class Board:
+    """The declared workspaces in a state, and its other plain data as the ungated workspace `state`."""
+
+    def __init__(self, session: Session, declared: Sequence[Declaration], state: Any) -> None:
+        self.state = state
+        self.busy: Counter[str] = Counter()
+        """The modules whose code is running, and so may be writing."""
+        self._session = session
+        self._declared = declared
+        self._keys = {key for each in declared for key in each.keys}
+        self._seen: dict[Any, tuple[Any, list[Any]]] = {}
+        self._labels: dict[Any, str] = {}
+        self._shared: _OpenState | None = None
+        self._read: dict[str, tuple[int, ...]] = {}
+        self._written: defaultdict[str, list[tuple[str, Any]]] = defaultdict(list)
+
+    def begin(self, resumes: bool, paused: Mapping[str, Paused]) -> None:
+        values, _ = self._changes()
+        for declared in self._declared:
+            gate = Gate(self._session.run, declared, declared.key, self._session.ids)
+            pool = self._session.pools[gate] = Pool(declared, self._session.run.recorder.digest)
+            pool.advance(Step(values, default_writer=_START))
+            gate.begin(pool, values, _START)
+            if resumes or not gate.held:
+                gate.resume(pool, paused.get(declared.key))
+        if plain := self._undeclared(values):
+            self._open(plain).restore(plain, _START)
+
+    def look(self, module: str, ran: bool = False, sure: bool = False) -> bool:
+        """Take what has changed for `module`'s work, unless another's code is running and it is not `sure`.
+
+        With `ran`, a selector that changed nothing has chosen nothing. True if a declared key changed.
+        """
+        values, changed = self._changes()
+        if not changed and not ran:
+            return False
+        active = {module} if sure else {*+self.busy, module} - {UNKNOWN}
+        writers = dict.fromkeys(changed, next(iter(active)) if len(active) == 1 else UNKNOWN)
+        deciders = [module] if ran else []
+        for gate in self._session.pools:
+            for key in {gate.declared.key, gate.declared.selected} & changed.keys():
+                if gate.selector in active and key not in gate.declared.candidate_keys:
+                    writers[key] = gate.selector
+                if key == (gate.declared.selected or key):
+                    deciders.append(writers[key])
+        writes = {key: [(writers[key], new)] for key, new in changed.items()}
+        for gate, pool in self._session.pools.items():
+            gate.advance(pool, Step(values, writes, deciders))
+        if plain := self._undeclared(writes):
+            self._open(plain).advance(Step(self._undeclared(values), plain))
+        declared = [(key, new) for key, new in changed.items() if key in self._keys]
+        if declared:
+            self._written[module] += declared
+        return bool(declared)
+
+    def read(self, module: str, function: str, keys: Collection[str] | None = None) -> None:
+        """`module` is handed the state, or these keys of it. Each version is recorded once."""
+        gates = [gate for gate in self._session.pools if gate.held]
+        versions = [each.workspace.version for each in (*gates, self._shared) if each is not None]
+        if self._read.get(module) == tuple(versions):
+            return
+        self._read[module] = tuple(versions)
+        if self._shared is not None:
+            seen = {label for key, label in self._labels.items() if keys is None or key in keys}
+            self._shared.read(module, function, seen)
+        for gate in gates:
+            if keys is None or gate.declared.key in keys:
+                gate.workspace.read(module, function=function, basis="inferred")
+
+    def leave(self, module: str) -> None:
+        """`module`'s turn is over, so it is known which of its own losers it proposed again."""
+        self._session.release_calls(module, self._written.pop(module, None))
+
+    def close(self) -> dict[str, Paused]:
+        self.look(UNKNOWN)
+        for module in list(self._written):
+            self.leave(module)
+        return {gate.declared.key: gate.pause(pool) for gate, pool in self._session.pools.items()}
+
+    def _open(self, keys: Collection[str]) -> _OpenState:
+        if self._shared is None:
+            self._shared = _OpenState(self._session.run.workspace("state"), (), self._session.ids)
+        self._shared.admit(keys)
+        return self._shared
+
+    def _undeclared(self, values: Mapping[Any, Any]) -> dict[str, Any]:
+        return {self._labels[key]: value for key, value in values.items() if key in self._labels}
+
+    def _changes(self) -> tuple[dict[Any, Any], dict[Any, list[Any]]]:
+        """A copy of the state, and for each key that was written the entries that are new."""
+        state = self.state() if callable(self.state) and fields_of(self.state) is None else self.state
+        fields = fields_of(state)
+        if fields is None:
+            fields = {key: getattr(state, key, None) for key in self._keys}
+        values: dict[Any, Any] = {}
+        changed: dict[Any, list[Any]] = {}
+        now = dict.fromkeys(self._seen) | dict(fields)
+        for key, value in now.items():
+            if key not in self._keys and not _is_data(value):
+                value = None
+            if value is None and key not in self._seen:
+                continue
+            if key not in self._keys and key not in self._labels:
+                # A mapping's keys may be content. A class's fields are not.
+                digest = self._session.run.recorder.digest
+                self._labels[key] = (digest(key) or UNKNOWN) if isinstance(state, Mapping) else key
+            parts = _parts(value)
+            before, old = self._seen.get(key, (None, []))
+            if value is not before or len(parts) != len(old) or not all(map(is_, old, parts)):
+                known = set(map(id, old))
+                changed[key] = [each for each in parts if id(each) not in known]
+                if not isinstance(value, list | tuple | set | frozenset):
+                    changed[key] = self._new_in(key, value, known)
+                self._seen[key] = value, parts
+            values[key] = copy(value) if isinstance(value, list | dict | set) else value
+        return values, changed
+
+    def _new_in(self, key: Any, value: Any, known: set[int]) -> list[Any]:
+        """One value is new as a whole. In a mapping of proposals, only some may be."""
+        pool = next((each for each in self._session.pools.values() if key in each.standing), None)
+        return [value] if pool is None else [each for each in pool.split(value) if id(each) not in known]
+
+
+def _is_data(value: Any) -> bool:
+    """Clients, connections and other live objects are passed around in state too."""
+    if isinstance(value, _SIZED):
+        return len(value) <= LARGEST
+    return isinstance(value, str | int | float) or hasattr(type(value), "model_fields")
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        pairs = list(value.items())
+        return [part for key, each in pairs for part in (key, *(each if type(each) is list else [each]))]
+    return list(value) if isinstance(value, _SIZED) else [] if value is None else [value]

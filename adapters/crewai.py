@@ -1,0 +1,242 @@
+"""Trace a CrewAI crew, flow or agent: `crew = trace(crew, "run.parquet")`.
+
+Handlers on CrewAI's event bus run later, on other threads. A stream sink gets each event as it happens.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar, Unpack
+
+from ._declaration import Declaration, get
+from ._episode import Episode
+from ._patching import Invocation, Place, Watch, here, move, watch
+from ._session import OpenCall
+from ._state import UNKNOWN, entries
+from ._tracer import CALLS, MEMORY, STATE, Options, Target, Tracer, enter, framework, mark, tracer_of
+
+__all__ = ["Declaration", "trace"]
+
+T = TypeVar("T")
+
+_NAME = "crewai"
+_BLOCKED = "Tool execution blocked by hook"
+
+
+def trace(crew: T, to: Target, *workspaces: Declaration, **options: Unpack[Options]) -> T:
+    """Record each kickoff of a crew, a flow or an agent.
+
+    A workspace's keys are those of a flow's state, or the names of a crew's tasks, each holding its output.
+    """
+    install()
+    return mark(crew, _kinds(), tracer_of(to, workspaces, **options))
+
+
+@cache
+def _kinds() -> tuple[Any, Any, Any]:
+    crewai = framework("crewai", _NAME)
+    return crewai.Crew, framework("crewai.flow.runtime", _NAME).Flow, crewai.Agent
+
+
+@cache
+def install() -> None:
+    crew, flow, agent = _kinds()
+    for kind, methods in (
+        (crew, ("kickoff", "akickoff")),
+        (flow, ("kickoff_async",)),
+        (agent, ("kickoff", "kickoff_async")),
+    ):
+        for method in methods:
+            watch(kind, method, _start)
+    watch(flow, "resume_async", lambda call: _start(call, resumes=True))
+
+
+def _is_users_flow(source: Any) -> bool:
+    """CrewAI runs its agents and its memory as flows too."""
+    home = type(source).__module__
+    return isinstance(source, _kinds()[1]) and (not home.startswith("crewai.") or "crewai.flow" in home)
+
+
+def _role(agent: Any) -> str:
+    """As it was written: inputs are filled into roles."""
+    return str(getattr(agent, "_original_role", None) or agent.role).strip()
+
+
+def _start(call: Invocation, resumes: bool = False) -> Watch | None:
+    root = call.target
+    is_crew, is_flow, is_agent = (isinstance(root, kind) for kind in _kinds())
+    # These return at once, and the work is done by a second call.
+    defers = getattr(root, "stream", False) and not resumes
+    if defers or (is_flow and not _is_users_flow(root)) or (is_agent and call.is_plain and _in_event_loop()):
+        return None
+    name = _role(root) if is_agent else root.name or type(root).__name__
+    task = call.get(0, "feedback" if resumes else "messages" if is_agent else "inputs")
+    tokens = []
+
+    def start(tracer: Tracer) -> Episode:
+        covers = [*CALLS, *MEMORY, *(() if is_agent else STATE)]
+        key = get(root.state, "id") if is_flow else None
+        thread = (get(task, "id") or key) if is_flow else None
+        episode = tracer.start(_NAME, name, covers, task or None, thread, resumes, key)
+        listener = _Listener(episode, root, name)
+        with episode.guard():
+            if resumes or not is_flow:
+                episode.watch_state((lambda: root.state) if is_flow else listener.outputs, resumes)
+        tokens.append(sinks.add_stream_sink(listener))
+        return episode
+
+    sinks = framework("crewai.events.stream_context", _NAME)
+    if (entered := enter(_NAME, root, start)) is None:
+        return None
+    episode, leave = entered
+
+    def done(result: Any, error: BaseException | None) -> None:
+        paused = "HumanFeedbackPending" in (type(result).__name__, type(error).__name__)
+        leave(("paused", "human_feedback", None) if paused else (None, None, error))
+        for token in tokens:
+            sinks.reset_stream_sinks(token)
+
+    outer = here()
+    return Watch(Place(episode, outer.module if outer and not tokens else name), done)
+
+
+def _in_event_loop() -> bool:
+    return framework("asyncio", _NAME)._get_running_loop() is not None
+
+
+@dataclass
+class _Listener:
+    """Each `_on_` method takes the event of that type, and the module within whose scope it happened."""
+
+    episode: Episode
+    root: Any
+    name: str
+    outputs: dict[str, Any] = field(default_factory=dict)
+    _modules: dict[str | None, str] = field(default_factory=dict)
+    _calls: dict[object, OpenCall] = field(default_factory=dict)
+    _tools: dict[str, list[str]] = field(default_factory=dict)
+    _tasks: dict[int, str] = field(default_factory=dict)
+    _doers: dict[int, str] = field(default_factory=dict)
+
+    def __call__(self, source: Any, event: Any) -> None:
+        if (place := here()) is not None and place.episode is self.episode:
+            with self.episode.guard():
+                module = self._modules.get(event.parent_event_id, place.module)
+                handler = getattr(self, f"_on_{event.type}", None)
+                module = (handler and handler(source, event, module)) or module
+                if event.type.endswith("_started"):
+                    self._modules[event.event_id] = module
+                move(Place(self.episode, module))
+
+    def _on_method_execution_started(self, flow: Any, event: Any, _: str) -> str | None:
+        if not _is_users_flow(flow):
+            return None
+        if flow is self.root:
+            self.episode.watch_state(lambda: flow.state)
+            self.episode.look(UNKNOWN)
+            self.episode.read(event.method_name)
+            self.episode.busy(event.method_name, +1)
+        return str(event.method_name)
+
+    def _on_method_execution_finished(self, flow: Any, event: Any, _: str) -> None:
+        if not _is_users_flow(flow):
+            return
+        self._method_ended(flow, event, ran=True)
+        methods = flow._definition.methods
+        if (method := methods.get(event.method_name)) is not None and method.router:
+            label = getattr(event.result, "outcome", None) or getattr(event.result, "value", event.result)
+            if method.emit:
+                self.episode.choose(label, event.method_name, list(method.emit))
+            elif isinstance(label, str) and any(
+                repr(label) in repr(each.listen) for each in methods.values()
+            ):
+                self.episode.run.action(label, by=event.method_name)
+
+    def _method_ended(self, flow: Any, event: Any, _: str = "", ran: bool = False) -> None:
+        if flow is self.root:
+            self.episode.leave(event.method_name, ran)
+            self.episode.busy(event.method_name, -1)
+
+    _on_method_execution_failed = _on_method_execution_paused = _method_ended
+
+    def _label(self, task: Any) -> str:
+        """A task without a name is known to CrewAI by its description, which is content."""
+        return self._tasks.setdefault(id(task), task.name or f"task-{len(self._tasks) + 1}")
+
+    def _on_task_started(self, _source: Any, event: Any, _module: str) -> None:
+        if (task := event.task) is not None and self.episode.tracer.goal is None:
+            self.episode.run.goal(self._label(task), [task.description, task.expected_output])
+
+    def _on_task_completed(self, _source: Any, event: Any, _module: str) -> None:
+        if any(task is event.task for task in getattr(self.root, "tasks", ())):
+            module = self._doers.pop(id(event.task), UNKNOWN)
+            self.outputs[self._label(event.task)] = event.output.pydantic or event.output.raw
+            self.episode.look(module, sure=self.episode.tracer.state is None)
+            self.episode.leave(module)
+
+    def _on_agent_execution_started(self, _source: Any, event: Any, outer: str) -> str:
+        module, task, crew = _role(event.agent), event.task, event.agent.crew
+        self._tools[module] = [_tool_name(tool.name) for tool in event.tools or ()]
+        self._doers[id(task)] = module
+        if outer in self._tools and outer != module:
+            others = [_role(each) for each in getattr(crew, "agents", ()) if _role(each) != outer]
+            options = others if module in others else None
+            self.episode.run.action(module, by=outer, options=options, basis="inferred")
+        elif crew is self.root:
+            given = list(map(self._label, task.context)) if isinstance(task.context, list) else None
+            self.episode.read(module, given if task.context else ())
+        return module
+
+    def _on_lite_agent_execution_started(self, agent: Any, event: Any, _: str) -> str:
+        module = _role(agent)
+        self._tools[module] = [_tool_name(tool.name) for tool in event.tools or ()]
+        self.episode.instructed(module, agent.goal)
+        return module
+
+    def _on_llm_call_started(self, _source: Any, event: Any, module: str) -> None:
+        if (retried := self._calls.pop(event.call_id, None)) is not None:
+            self.episode.close(retried, "error")
+        prompt = [get(each, "content") or each for each in entries(event.messages)]
+        self._calls[event.call_id] = self.episode.start_model(event.model or UNKNOWN, prompt, module)
+
+    def _on_llm_call_completed(self, _source: Any, event: Any, _module: str) -> None:
+        if (opened := self._calls.pop(event.call_id, None)) is not None:
+            self.episode.end_model(opened, event.response, (), [])
+
+    def _on_llm_call_failed(self, _source: Any, event: Any, _module: str) -> None:
+        if (opened := self._calls.pop(event.call_id, None)) is not None:
+            self.episode.close(opened, "error")
+
+    def _on_tool_usage_started(self, _source: Any, event: Any, module: str) -> None:
+        name, options = _tool_name(event.tool_name), self._tools.get(module)
+        if options is not None:
+            self.episode.choose(name, module, options)
+            name = name if name in options else UNKNOWN
+        self._calls[event.event_id] = self.episode.start_tool(name, event.tool_args, module, reads=False)
+
+    def _on_tool_usage_finished(self, _source: Any, event: Any, _module: str) -> None:
+        if (opened := self._calls.pop(event.started_event_id, None)) is None:
+            return
+        if isinstance(event.output, str) and event.output.startswith(_BLOCKED):
+            self.episode.discard(opened)
+        else:
+            cached = {"attributes": {"cached": True}} if event.from_cache else {}
+            self.episode.end_tool(opened, event.output, "error" if event.failure else "ok", False, **cached)
+
+    def _on_tool_usage_error(self, _source: Any, event: Any, _module: str) -> None:
+        if (opened := self._calls.pop(event.started_event_id, None)) is not None:
+            error = event.error if isinstance(event.error, BaseException) else None
+            self.episode.end_tool(opened, None, "error", error=error)
+
+    def _on_memory_query_completed(self, memory: Any, event: Any, module: str) -> None:
+        found = [get(get(each, "record"), "content") or each for each in entries(event.results)]
+        self.episode.memory(type(memory).__name__, "read", event.query, found, module)
+
+    def _on_memory_save_completed(self, memory: Any, event: Any, module: str) -> None:
+        self.episode.memory(type(memory).__name__, "upsert", None, event.value, module)
+
+    def _on_knowledge_search_query_completed(self, _source: Any, event: Any, module: str) -> None:
+        self.episode.memory("knowledge", "read", event.query, event.retrieved_knowledge, module)
+
+
+def _tool_name(name: str) -> str:
+    return str(framework("crewai.utilities.string_utils", _NAME).sanitize_tool_name(name))

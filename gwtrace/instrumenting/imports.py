@@ -1,0 +1,91 @@
+"""Installing each adapter when its framework has been imported. gwtrace imports no framework by itself."""
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from gwtrace.instrumenting.state import note
+
+GROUP = "gwtrace.adapters"
+
+THROUGH_SPANS = ("agent_framework", "strands", "smolagents", "llama_index.core")
+"""Frameworks without an adapter. That one was imported explains an empty trace."""
+
+_waiting: dict[str, list[Callable[[], object]]] = {}
+
+
+class _Loader:
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def exec_module(self, module: Any) -> None:
+        name = module.__spec__.name
+        module.__spec__.loader = module.__loader__ = self._inner
+        self._inner.exec_module(module)
+        for then in _waiting.pop(name, ()):
+            then()
+
+
+class _Finder:
+    """Lets the other finders do the work, and stands in for a watched module's loader until it runs."""
+
+    def __init__(self) -> None:
+        self._finding: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in _waiting or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            finders = [each for each in sys.meta_path if hasattr(each, "find_spec")]
+            spec = next(filter(None, (each.find_spec(name, path, target) for each in finders)), None)
+        finally:
+            self._finding.discard(name)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+_finder = _Finder()
+
+
+def after_import(module: str, then: Callable[[], object]) -> None:
+    if module in sys.modules:
+        then()
+        return
+    _waiting.setdefault(module, []).append(then)
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+def registered() -> dict[str, str]:
+    """The entry points: a framework's module, and the `module:function` that installs its adapter."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=GROUP)}
+
+
+def install_on_import(adapters: Mapping[str, str]) -> None:
+    for module, installer in adapters.items():
+        after_import(module, partial(_install, module, installer))
+    for module in THROUGH_SPANS:
+        after_import(module, partial(note, "spans", module))
+
+
+def _install(module: str, installer: str) -> None:
+    """An installer returns False if the module is not its framework, and only has the same name."""
+    home, _, function = installer.partition(":")
+    try:
+        if getattr(import_module(home), function)() is not False:
+            note("imported", module)
+    except Exception as error:
+        import logging
+
+        problem = f"{module} ({type(error).__name__}: {error})"
+        note("failed", problem)
+        logging.getLogger("gwtrace").warning("gwtrace: cannot trace %s", problem)
