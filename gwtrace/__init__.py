@@ -11,10 +11,12 @@ __path__ = extend_path(__path__, __name__)
 if TYPE_CHECKING:
     from gwtrace.errors import TraceError
     from gwtrace.instrumenting.api import instrument, uninstrument
+    from gwtrace.querying.api import export_views, sql
     from gwtrace.recording.call import Call
     from gwtrace.recording.recorder import Recorder, record
     from gwtrace.recording.run import Run
     from gwtrace.recording.workspace import Cycle, Workspace
+    from gwtrace.sealing.api import Seal, Verification, seal, verify
     from gwtrace.validation.api import validate
     from gwtrace.validation.result import Finding, RuleResult, Validation
 
@@ -25,13 +27,19 @@ __all__ = [
     "Recorder",
     "RuleResult",
     "Run",
+    "Seal",
     "TraceError",
     "Validation",
+    "Verification",
     "Workspace",
+    "export_views",
     "instrument",
     "record",
+    "seal",
+    "sql",
     "uninstrument",
     "validate",
+    "verify",
 ]
 
 # Each name loads on first use: an agent that only records never pays for DuckDB.
@@ -49,6 +57,12 @@ _HOMES = {
     "RuleResult": "validation.result",
     "Validation": "validation.result",
     "validate": "validation.api",
+    "sql": "querying.api",
+    "export_views": "querying.api",
+    "seal": "sealing.api",
+    "verify": "sealing.api",
+    "Seal": "sealing.api",
+    "Verification": "sealing.api",
 }
 
 if not TYPE_CHECKING:

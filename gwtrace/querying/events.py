@@ -10,6 +10,12 @@ from gwtrace.events import FIELDS, KINDS
 FIELD_LIST = ", ".join(f'"{field}"' for field in FIELDS)
 
 
+def opaque(rows: str) -> str:
+    """A footer's statistics may lie, and DuckDB would skip rows on their word. These columns have none."""
+    fields = ", ".join(f'CASE WHEN origin >= 0 THEN "{field}" END AS "{field}"' for field in FIELDS)
+    return f"SELECT {fields}, misfit, origin\nFROM ({rows})"
+
+
 def checked_rows(rows: str) -> str:
     """`raw_events`, from a query for typed rows."""
     return f"""\
@@ -26,12 +32,12 @@ WITH stretches AS (
         run_id,
         count(*) AS events,
         bit_count(bit_or(CASE WHEN seq >= 0 THEN 1::UBIGINT << (seq & 63)::UBIGINT END)) AS numbers,
-        bool_or(basis = 'imported' OR sources IS NOT NULL) AS special,
+        bool_or(len(sources) > 0) AS lists_others,
         source
     FROM raw_events GROUP BY run_id, source, seq >> 6
 )
 
 SELECT run_id FROM stretches WHERE run_id IS NOT NULL GROUP BY run_id
-HAVING bool_or(events > coalesce(numbers, 0) OR special) OR min(source) <> max(source)
+HAVING bool_or(events > coalesce(numbers, 0) OR lists_others) OR min(source) <> max(source)
     OR count(source) NOT IN (0, count(*))"""
 """The runs that need the work. Numbers are counted exactly, as the bits of one word for each 64."""

@@ -8,10 +8,9 @@ import duckdb
 
 from gwtrace.engine.runner import Progress
 from gwtrace.errors import TraceError
-from gwtrace.events import FIELDS
 from gwtrace.querying import guard
 from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
-from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows
+from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows, opaque
 from gwtrace.querying.guard import Query
 from gwtrace.querying.store import copy_rows, narrow, new_folder, scan, store
 from gwtrace.reading.parts import blame
@@ -79,6 +78,10 @@ class Sandbox:
         """Turn DuckDB's errors into ours, and tell a wrong query from a damaged file."""
         try:
             yield
+        except (duckdb.InterruptException, RuntimeError) as error:
+            if "interrupted" not in str(error).lower():
+                raise
+            raise KeyboardInterrupt from None
         except duckdb.OutOfMemoryException:
             raise TraceError(
                 "the query needs more memory or scratch space than gwtrace may use",
@@ -92,10 +95,7 @@ class Sandbox:
             raise TraceError(cause, " ".join(hint.split()) or None) from None
 
     def _events(self) -> str:
-        rows = copy_rows(self.trace, self.folder)
-        # A footer's statistics may lie, and DuckDB would skip rows on their word. It has none for these.
-        opaque = ", ".join(f'CASE WHEN origin >= 0 THEN "{field}" END AS "{field}"' for field in FIELDS)
-        raw = checked_rows(f"SELECT {opaque}, misfit FROM ({rows})")
+        raw = checked_rows(opaque(copy_rows(self.trace, self.folder)))
         regular = f"SELECT {FIELD_LIST}, valid, seq AS pos FROM ({raw})"
         folder = new_folder(self.folder)
         [(irregular,)] = self.db.execute(f"""

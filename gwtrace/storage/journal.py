@@ -1,5 +1,6 @@
 """The append-only JSON Lines file that holds events until they are in Parquet."""
 
+import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,11 +13,14 @@ from gwtrace.storage.target import Target
 ROLL_BYTES = 64 << 20
 ROLL_SECONDS = 300.0
 
+_log = logging.getLogger("gwtrace")
+
 
 class Journal:
     """Appends whole lines to a locked file. Callers take turns: it has no thread lock of its own.
 
-    In a folder target, a file that is large or old enough is closed, and `rolled` is called.
+    In a folder target, a file that is large or old enough is closed, and `rolled` is called. Sealed
+    evidence is never added to: the events go beside it.
     """
 
     def __init__(
@@ -26,7 +30,7 @@ class Journal:
         roll_bytes: float = ROLL_BYTES,
         roll_seconds: float = ROLL_SECONDS,
     ) -> None:
-        self._target = target
+        self._target = self._in_use = target
         self._rolled = rolled
         # A single file is rewritten whole each time it grows, so it is published only on close.
         self._roll_bytes = inf if target.is_file else roll_bytes
@@ -46,7 +50,7 @@ class Journal:
             if sync:
                 os.fsync(self._fd)
                 if not self._size:
-                    sync_path(self._target.folder)
+                    sync_path(self._in_use.folder)
         except OSError:
             self._undo()
             raise
@@ -63,8 +67,19 @@ class Journal:
                 os.close(fd)
 
     def _open(self) -> None:
-        self._target.folder.mkdir(parents=True, exist_ok=True)
-        self._fd = open_locked(self._target.new_journal(), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        while True:
+            target = self._target.unsealed()
+            target.folder.mkdir(parents=True, exist_ok=True)
+            path = target.new_journal()
+            self._fd = open_locked(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+            # A seal made meanwhile either saw this journal and was withdrawn, or is seen here.
+            if target == self._target.unsealed():
+                break
+            self.close()
+            path.unlink(missing_ok=True)
+        if target not in (self._target, self._in_use):
+            _log.warning("gwtrace: %s is sealed, so new events go to %s", self._target.path, target.path)
+        self._in_use = target
         self._size = 0
         self._roll_at = monotonic() + self._roll_seconds
 

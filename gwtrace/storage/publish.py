@@ -7,13 +7,14 @@ from itertools import chain
 from pathlib import Path
 
 from gwtrace.storage.locks import claimed, exclusive
-from gwtrace.storage.target import Target
+from gwtrace.storage.target import Target, sealed_root
 
 _JOURNALS_PER_REWRITE = 128
 
 
 def publish(target: Target, failed: Callable[[Exception], None]) -> None:
-    """Publish every closed or abandoned journal. One that fails stays, and readers still read it."""
+    """Publish every closed or abandoned journal. One that fails or is sealed stays, and readers read it."""
+    target = target.unsealed()
     journals = target.journals()
     step = _JOURNALS_PER_REWRITE if target.is_file else 1
     for start in range(0, len(journals), step):
@@ -28,6 +29,8 @@ def _fold(target: Target, journals: list[Path]) -> None:
         if target.is_file:
             held.enter_context(exclusive(target.path))
         ours = [journal for journal in journals if held.enter_context(claimed(journal))]
+        if sealed_root(target.path):
+            return
         if any(journal.stat().st_size for journal in ours):
             from gwtrace.storage import parquet
 

@@ -4,6 +4,7 @@ import glob
 import os
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from gwtrace.errors import TraceError
@@ -18,12 +19,37 @@ def unique_name() -> str:
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
 
 
+def seal_files(path: Path) -> tuple[Path, Path]:
+    """Where the manifest and the signature lie: in a folder, or beside a single file."""
+    if os.path.isdir(path):
+        return path / MANIFEST, path / SIGNATURE
+    return Path(f"{path}.{MANIFEST}"), Path(f"{path}.{SIGNATURE}")
+
+
+def sealed_root(path: Path) -> Path | None:
+    """The outermost sealed folder that `path` is or lies in, or else the sealed file that it is or seals."""
+    path = Path(os.path.realpath(path))
+    file = Path(str(path).removesuffix(f".{SIGNATURE}").removesuffix(f".{MANIFEST}"))
+    for each in (*reversed(path.parents), path, file):
+        if all(map(os.path.isfile, seal_files(each))):
+            return each
+    return None
+
+
 def refuse_sealed(path: Path) -> None:
-    """Raise if `path` is in, or is, a sealed folder. Call it before writing or deleting evidence."""
-    path = path.resolve()
-    for folder in (path, *path.parents):
-        if (folder / MANIFEST).is_file() and (folder / SIGNATURE).is_file():
-            raise TraceError(f"{folder} is sealed", "work on a copy, or write somewhere else")
+    """Raise if changing `path` could break a seal. Call it before writing or deleting evidence.
+
+    Work on a folder may touch any file in it, so a folder that holds a sealed file is refused too.
+    """
+    if (root := sealed_root(path)) is None and path.is_dir():
+        root = _sealed_file(path, path.stat().st_mtime_ns)
+    if root is not None:
+        raise TraceError(f"{root} is sealed", "work on a copy, or write somewhere else")
+
+
+@lru_cache
+def _sealed_file(folder: Path, _modified: int) -> Path | None:
+    return next(filter(None, map(sealed_root, folder.glob(f"*.{SIGNATURE}"))), None)
 
 
 @dataclass(frozen=True)
@@ -48,6 +74,16 @@ class Target:
     @property
     def _prefix(self) -> str:
         return f"{self.path.name}." if self.is_file else "part-"
+
+    def unsealed(self) -> "Target":
+        """This target or, if it is sealed, one beside it: `traces.after-seal`, `run.after-seal.parquet`."""
+        path = self.path
+        while (root := sealed_root(path)) and root.name:
+            suffix = root.suffix if root == path and self.is_file else ""
+            path = root.with_name(f"{root.name.removesuffix(suffix)}.after-seal{suffix}") / path.relative_to(
+                root
+            )
+        return type(self)(path)
 
     def new_journal(self) -> Path:
         return self.folder / f"{self._prefix}{unique_name()}{JOURNAL_SUFFIX}"

@@ -1,0 +1,86 @@
+"""`gwtrace sql`."""
+
+import sys
+from pathlib import Path
+from typing import IO
+
+import click
+
+import gwtrace
+from gwtrace.cli._progress import progress_bar
+from gwtrace.errors import TraceError
+
+_FORMATS = ["table", "csv", "json", "parquet"]
+
+
+def _read(stream: IO[bytes]) -> str:
+    try:
+        return stream.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise TraceError("the SQL is not UTF-8 text", "save it as UTF-8") from None
+
+
+@click.command("sql")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("-q", "--query", metavar="QUERY", help="The SELECT to answer.")
+@click.option("-f", "--file", metavar="FILE", type=click.File("rb"), help="Read the query from FILE.")
+@click.option("-o", "--output", metavar="FILE", help="Write to FILE, in the format that its name implies.")
+@click.option("--format", "form", type=click.Choice(_FORMATS), help="The default is a table.")
+@click.option(
+    "--max-rows",
+    metavar="N",
+    type=click.IntRange(0),
+    default=1000,
+    show_default=True,
+    help="Rows to show in a table; 0 for all. Other formats have all.",
+)
+@click.option("--run", "runs", metavar="ID", multiple=True, help="Read only this run. Repeatable.")
+@click.option("--report", metavar="FILE", help="A workspace report, for the view `declared`.")
+@click.option("--live", is_flag=True, help="Let runs be unfinished.")
+@click.option("--export", is_flag=True, help="Print the views as a script for stock DuckDB.")
+def command(
+    paths: tuple[str, ...],
+    query: str | None,
+    file: IO[bytes] | None,
+    output: str | None,
+    form: str | None,
+    max_rows: int,
+    runs: tuple[str, ...],
+    report: str | None,
+    live: bool,
+    export: bool,
+) -> None:
+    """Query a trace in SQL. A query can read the trace and nothing else.
+
+    The views are events, runs, cycles, candidates, residency, uses, lineage, findings and declared.
+    Without -q or -f, queries come from a prompt or from standard input.
+    """
+    from gwtrace.querying.api import in_sandbox
+    from gwtrace.querying.console import Console
+    from gwtrace.querying.destination import check_destination, deliver
+
+    if (query is not None) + (file is not None) + export > 1 or (export and (runs or form)):
+        raise click.UsageError("give one of -q, -f and --export; --export takes no --run or --format")
+    inputs = filter(None, [report, getattr(file, "name", None)])
+    target = None if output is None else check_destination(output, paths, inputs)
+    if export:
+        script = gwtrace.export_views(paths, report=report, live=live)
+        return deliver(script.encode(), target) if target else click.echo(script, nl=False)
+
+    implied = Path(output or "").suffix[1:].lower()
+    form = form or (implied if implied in _FORMATS else "table")
+    if form == "parquet" and not output and sys.stdout.isatty():
+        raise click.UsageError("Parquet is not for a terminal: add -o FILE")
+    if query is None and (file or output or not sys.stdin.isatty()):
+        query = _read(file or sys.stdin.buffer)
+    most = 0 if output else max_rows
+
+    with progress_bar("Building views") as progress:
+        in_sandbox(
+            paths,
+            lambda sandbox: Console(sandbox, form, most, target).start(query),
+            runs=runs,
+            report=report,
+            live=live,
+            progress=None if query is None else progress,
+        )

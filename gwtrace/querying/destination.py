@@ -1,0 +1,47 @@
+"""Writing a result to a file that the user names, without harm to the evidence."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from io import BytesIO
+from pathlib import Path
+
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import PathLike, trace_files
+from gwtrace.storage.target import refuse_sealed
+
+_READ_AS_EVENTS = (".parquet", ".pq", ".jsonl", ".ndjson")
+
+
+def check_destination(
+    output: PathLike, evidence: Iterable[PathLike], inputs: Iterable[PathLike] = ()
+) -> Path:
+    """Raise before the work if `output` is sealed, is an input, or would be read as part of the trace."""
+    path, evidence = Path(output).expanduser(), list(evidence)
+    refuse_sealed(path)
+    if path.is_dir():
+        raise TraceError(f"{path} is a folder", "name a file")
+    if not path.parent.is_dir():
+        raise TraceError(f"cannot write {path}: there is no folder {path.parent}", "make it first")
+    if path.exists():
+        files = [*trace_files(evidence), *(Path(each).expanduser() for each in inputs)]
+        if any(file.exists() and path.samefile(file) for file in files):
+            raise TraceError(f"{path} is part of the evidence", "write somewhere else")
+    if path.suffix.lower() in _READ_AS_EVENTS:
+        for folder in (Path(each).expanduser() for each in evidence):
+            if folder.is_dir() and path.resolve().is_relative_to(folder.resolve()):
+                raise TraceError(f"{path} would become part of the trace in {folder}", "write somewhere else")
+    return path
+
+
+def deliver(finished: Path | bytes, destination: Path) -> None:
+    """A file is replaced, never written into: it may be a hard link to evidence."""
+    refuse_sealed(destination)
+    try:
+        if destination.is_file() and not destination.is_symlink():
+            os.unlink(destination)
+        source = BytesIO(finished) if isinstance(finished, bytes) else finished.open("rb")
+        with source, destination.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    except OSError as error:
+        raise TraceError(f"cannot write {destination}: {error.strerror}") from None

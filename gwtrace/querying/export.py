@@ -1,0 +1,95 @@
+"""The views as a script for stock DuckDB."""
+
+import glob
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from gwtrace.events import FIELDS
+from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
+from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows, opaque
+from gwtrace.reading.columns import JSON_VALUE, select_list
+from gwtrace.reading.files import TraceFile
+from gwtrace.reading.parts import select_parts
+from gwtrace.reading.trace import Trace
+from gwtrace.text import sql_literal
+
+_HEADER = """\
+-- gwtrace's audit views, for stock DuckDB. Run it from the folder where it was made:
+--
+--     duckdb -init views.sql
+--
+-- It reads the files named in `raw_events`, writes none, and makes: {views}.
+-- Queries in that session have none of the restrictions of `gwtrace sql`.
+
+SET TimeZone = 'UTC';
+SET asof_loop_join_threshold = 0;
+SET disabled_optimizers = 'statistics_propagation';
+SET VARIABLE live = {live};
+"""
+
+
+class _Named(TraceFile):
+    """A file by the name that the user knows it by, so that the script can travel with the evidence."""
+
+    @property
+    def location(self) -> str:
+        path = os.fspath(self.path)
+        return glob.escape(path if self.path.is_absolute() else os.path.join(".", path))
+
+
+def script(trace: Trace, live: bool, more_views: Catalog) -> str:
+    catalog = {**built_in_views(), **more_views}
+    offered = [name for name in AUDIT_VIEWS if name in catalog]
+    statements = [
+        _HEADER.format(views=", ".join(offered), live=str(live).lower()),
+        f"CREATE TEMP VIEW raw_events AS\n{checked_rows(opaque(_rows(trace, live)))};\n",
+        "-- Runs with several sources, or a number twice. In any other, `seq` is the order.\n"
+        f"CREATE TEMP TABLE irregular_runs AS\n{IRREGULAR_RUNS};\n",
+        f"{_comment(catalog['events'].documentation)}\n"
+        "CREATE TEMP TABLE events AS\n"
+        f"SELECT {FIELD_LIST}, valid, origin, seq AS pos\n"
+        "FROM raw_events ANTI JOIN irregular_runs USING (run_id)\n"
+        f"UNION ALL\nSELECT {FIELD_LIST}, valid, origin, pos FROM (\n"
+        "WITH raw_events AS (FROM temp.raw_events SEMI JOIN irregular_runs USING (run_id))\n"
+        f"FROM (\n{body(catalog['events'])}\n));\n",
+    ]
+    for view in needed(catalog, [*offered, *catalog], behind_stored=True):
+        if view.name != "events":
+            sql = view.sql.replace("CREATE VIEW", "CREATE TABLE", 1) if is_stored(view) else view.sql
+            statements.append(f"{_comment(view.documentation)}\n{sql.replace('CREATE', 'CREATE TEMP', 1)}\n")
+    statements.append(
+        "ALTER TABLE events DROP COLUMN origin;\n"
+        f"CREATE OR REPLACE TEMP VIEW valid_events AS {body(catalog['valid_events'])};\n"
+    )
+    return "\n".join(statements)
+
+
+def _comment(text: str) -> str:
+    return "\n".join(f"-- {line}".rstrip() for line in text.splitlines())
+
+
+def _rows(trace: Trace, live: bool) -> str:
+    parquet = [replace(part, file=_Named(part.file.path)) for part in trace.parts if not part.layout.staged]
+    read = {part.file.path for part in parquet}
+    lines = [file for file in trace.files if file.path not in read and file.path.stat().st_size]
+    growing = [file.path for file in lines if live or file.is_journal]
+    whole = [file.path for file in lines if not (live or file.is_journal)]
+    queries = [select_parts(parquet), _json_rows(whole, torn=False), _json_rows(growing, torn=True)]
+    return "\nUNION ALL\n".join(filter(None, queries))
+
+
+def _json_rows(paths: list[Path], torn: bool) -> str:
+    """A growing file may end in part of a line, which DuckDB gives as a row of nulls."""
+    if not paths:
+        return ""
+    aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
+    columns = ", ".join(aliases.values())
+    files = ", ".join(sql_literal(_Named(path).location) for path in paths)
+    typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()})
+    return (
+        f"SELECT {typed}, row_number() OVER () AS origin\n"
+        f"FROM read_json([{files}], format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}, "
+        f"hive_partitioning = false, ignore_errors = {str(torn).lower()}) AS lines({columns})"
+        + (f"\nWHERE coalesce({columns}) IS NOT NULL" if torn else "")
+    )
