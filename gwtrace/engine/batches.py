@@ -1,10 +1,12 @@
 """Cutting a trace into batches of whole runs, so that memory does not grow with the trace."""
 
 import glob
+import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gwtrace.reading.parts import ROW_BITS, select_parts
+from gwtrace.reading.parts import ROW_BITS, Part, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
@@ -68,12 +70,33 @@ def plan(trace: Trace) -> list[Batch]:
 def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:
     """Runs are scattered, so write the rows once more, with a folder for each batch."""
     folder = trace.scratch / "batches"
-    trace.db.execute(f"""
-        COPY (
-            SELECT rows.*, batch FROM ({trace.query}) AS rows
-            JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
-        ) TO {sql_literal(str(folder))}
-        (FORMAT parquet, PARTITION_BY (batch), OVERWRITE, ROW_GROUP_SIZE 16384)
-    """)
+    shutil.rmtree(folder, ignore_errors=True)
+    for chunk in _chunks(trace.parts):
+        trace.db.execute(f"""
+            COPY (
+                SELECT rows.*, batch FROM ({chunk}) AS rows
+                JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
+            ) TO {sql_literal(str(folder))} (FORMAT parquet, PARTITION_BY (batch), APPEND)
+        """)
     files = {batch: sql_literal(f"{glob.escape(str(folder))}/batch={batch}/*.parquet") for batch in batches}
     return {batch: f"FROM read_parquet({each}, hive_partitioning = false)" for batch, each in files.items()}
+
+
+def _chunks(parts: list[Part]) -> Iterator[str]:
+    """Queries that together give every row. DuckDB sorts what it partitions, so each must fit in memory."""
+    size = BATCH_ROWS // 2
+    small: list[Part] = []
+    held = 0
+    for part in parts:
+        if part.rows > size:
+            yield from (
+                select_parts([part], (first, first + size - 1)) for first in range(0, part.rows, size)
+            )
+            continue
+        if held + part.rows > size:
+            yield select_parts(small)
+            small, held = [], 0
+        small.append(part)
+        held += part.rows
+    if small:
+        yield select_parts(small)

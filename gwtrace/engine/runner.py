@@ -1,18 +1,23 @@
 """Loading each batch, building the views over it, and handing it to a job."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import TypeVar
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from gwtrace.engine.batches import Batch, plan
 from gwtrace.engine.schema_check import valid_event
 from gwtrace.engine.sql_files import SqlFile, code_of, sql_folder, views_for
-from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS, KINDS
+from gwtrace.reading.files import FilesChanged
 from gwtrace.reading.trace import Trace
+
+_REPORT_SECONDS = 0.25
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -42,25 +47,41 @@ def each_batch(
     if sum(batch.rows for batch in batches) != trace.rows:
         raise _miscounted()
 
-    def work(batch: Batch) -> T:
+    # A batch's share of its rows that is done: a very long run is one batch, and must still show progress.
+    shares = [0.0] * len(batches)
+    busy: set[DuckDBPyConnection] = set()
+
+    def work(number: int) -> T:
         with trace.db.cursor() as db:
+            busy.add(db)
             db.execute(f"SET enable_progress_bar = false; SET VARIABLE live = {live}")
-            _load(db, batch, fields)
-            for view in views:
+            _load(db, batches[number], fields)
+            for step, view in enumerate(views):
+                shares[number] = 0.3 + 0.5 * step / len(views)
                 if view.name != "sources":
                     _create(db, view)
-            return job(db)
+            result = job(db)
+            shares[number] = 1
+            busy.remove(db)
+            return result
 
-    done = 0
     pool = ThreadPoolExecutor(trace.threads, "gwtrace")
     try:
-        for batch, result in zip(batches, pool.map(work, batches), strict=True):
-            done += batch.rows
+        pending = deque(pool.submit(work, number) for number in range(len(batches)))
+        while pending:
+            finished = wait([pending[0]], _REPORT_SECONDS).done
             if progress:
-                progress(done, trace.rows)
-            yield result
+                progress(
+                    int(sum(b.rows * share for b, share in zip(batches, shares, strict=True))), trace.rows
+                )
+            if finished:
+                yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        for db in busy.copy():
+            with suppress(duckdb.Error):
+                db.interrupt()
+        pool.shutdown()
 
 
 def _create(db: DuckDBPyConnection, view: SqlFile) -> None:
@@ -111,8 +132,8 @@ def _load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
         _create(db, views["sources"])
 
 
-def _miscounted() -> TraceError:
-    return TraceError(
+def _miscounted() -> FilesChanged:
+    return FilesChanged(
         "the trace's Parquet footers do not agree with its rows",
         "a file is damaged, or was changed while it was being read",
     )

@@ -142,6 +142,7 @@ def parquet_events(db: duckdb.DuckDBPyConnection, part: Part, rows: list[int]) -
         members.append(f"'{name}', coalesce(to_json({value}), to_json({column}))")
     found = db.execute(
         f"SELECT file_row_number, json_object({', '.join(members)}) "
-        f"FROM {part.layout.table([part.file.location])} WHERE file_row_number IN ({', '.join(map(str, rows))})"
+        f"FROM {part.layout.table([part.file.location])} "
+        f"WHERE file_row_number IN ({', '.join(map(str, rows))})"
     ).fetchall()
     return {row: (f"{part.file.path}, row {row + 1}", json.loads(event)) for row, event in found}

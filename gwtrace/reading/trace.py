@@ -142,7 +142,7 @@ def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
         "asof_loop_join_threshold": 0,
     }
     try:
-        return duckdb.connect(config=config)
+        return duckdb.connect(config=config).execute("SET enable_progress_bar = false")
     except duckdb.Error as error:
         raise TraceError(
             f"cannot start DuckDB: {error}", "GWTRACE_MEMORY must be a size such as 4GB"

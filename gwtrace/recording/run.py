@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
-from gwtrace.events import SPEC_VERSION, Event
+from gwtrace.events import FIELDS, SPEC_VERSION, Event
 from gwtrace.recording.call import Call, status_of
 from gwtrace.recording.digests import as_text
 from gwtrace.recording.forks import shared
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gwtrace.recording.recorder import Recorder
 
 _now = datetime.now
+_IN_CLEAR = FIELDS.keys() - {"content"}
 
 
 class Run:
@@ -200,6 +201,14 @@ class Run:
         described = self._describe({}, content)
         return with_attributes(fields, {f"{label}.{part}": value for part, value in described.items()})
 
+    def _conceal_others(self, event: Event, fields: dict[str, Any]) -> dict[str, Any]:
+        """A keyword that is no field may be a prompt under another name, so it is treated as content."""
+        kept = {name: value for name, value in fields.items() if name in _IN_CLEAR}
+        self._describe(event, fields.get("content"))
+        for name in fields.keys() - FIELDS.keys():
+            kept = self._conceal(kept, name, fields[name])
+        return kept
+
     def _emit(self, event: Event, fields: dict[str, Any] | None = None) -> None:
         """Number and store an event whose values fit their fields, with `fields` that may not."""
         with self._lock:
@@ -211,7 +220,7 @@ class Run:
         if self.source is not None:
             event["source"] = self.source
         if fields:
-            fit(event, fields)
+            fit(event, fields if fields.keys() <= _IN_CLEAR else self._conceal_others(event, fields))
         event["seq"] = next(self._seqs)
         self.recorder._store(event)
 

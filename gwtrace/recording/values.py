@@ -101,7 +101,7 @@ _FITTER = {name: _FITTERS[kind] for name, kind in FIELDS.items() if kind != "obj
 
 
 def fit(event: Event, fields: dict[str, Any]) -> None:
-    """Add `fields` to the event. What is no field, or does not fit its type, goes in `attributes`."""
+    """Add `fields` to the event. Of a value that does not fit, `attributes` names the number or the type."""
     other: dict[Any, Any] = {}
     for name, value in fields.items():
         if value is None:
@@ -111,7 +111,7 @@ def fit(event: Event, fields: dict[str, Any]) -> None:
         elif name == "attributes" and isinstance(value, dict):
             other.update(value)
         else:
-            other[name] = text(value) if isinstance(value, float) and not isfinite(value) else value
+            other[name] = text(value) if isinstance(value, int | float) else f"<{type(value).__name__}>"
     if other:
         event["attributes"] = object_text(other)
 

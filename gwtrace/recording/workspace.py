@@ -41,6 +41,7 @@ class Workspace:
         """Write to an ungated workspace: propose and commit, in the current cycle. Returns the id."""
         cycle = self.current
         item = cycle.propose(module, content, **fields)
+        cycle._offered.pop(item, None)  # No selection will ask, and one cycle may last the whole run.
         cycle.commit([item], remove, by=module, basis=fields.get("basis"))
         return item
 

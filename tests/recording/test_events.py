@@ -52,6 +52,7 @@ def everything(recorder):
     second.commit([loser], by="gate")
     second.intervene("blank", remove=[loser])
     run.workspace("scratch").write("planner", f"{CANARY} scribble")
+    run.action("stop", by="executor", content=CANARY, messages=[CANARY], score=CANARY)
     run.outcome("correct", 1, function="report")
     ender = threading.Thread(target=run.end, kwargs={"error": ValueError(CANARY)})
     ender.start()

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from datetime import datetime
 from math import inf
 
 from gwtrace.events import FIELDS, KINDS
@@ -55,7 +54,7 @@ class Run:
     def order(self, events):
         def key(event):
             mine = [e for e in events if e.get("source") == event.get("source") and e["seq"] <= event["seq"]]
-            return max(datetime.fromisoformat(e["time"]) for e in mine), event.get("source", ""), event["seq"]
+            return max(e["time"] for e in mine), event.get("source", ""), event["seq"]
 
         keys = [key(event) for event in events]
         ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}

@@ -151,7 +151,7 @@ def misbehave(random, events):
     def pick(*kinds):
         return random.choice([e for e in events if e["kind"] in kinds] or [{}])
 
-    match random.randrange(14):
+    match random.randrange(19):
         case 0 | 1 | 2:
             name = random.choice([name for name in LISTS if name in event] or ["inputs"])
             event[name] = [*event.get(name, []), random.choice(random.choice([near, near, items]))]
@@ -166,16 +166,16 @@ def misbehave(random, events):
         case 6 if event["kind"] != "update":
             events.insert(min(len(events), index + random.randint(1, 4)), events.pop(index))
         case 7:
-            pick("candidate").update(random.choice([{"score": random.randrange(5) / 4}, {"eligible": False}]))
+            for _ in range(4):
+                pick("candidate").update(score=random.randrange(5) / 4, eligible=random.random() < 0.8)
         case 8:
-            pick("candidate", "input", "update").update(digest=f"d{random.randrange(5)}")
+            for _ in range(4):
+                pick("candidate", "input", "update").update(digest=f"d{random.randrange(5)}")
         case 9:
             read = pick("read")
             read["version"] = max(0, read.get("version", 0) + random.randint(-3, 1))
         case 10:
-            declared = pick("workspace")
-            events.insert(index, declared | {"k": 1}) if declared and random.random() < 0.3 else None
-            declared.update(random.choice([{"k": 1}, {"capacity": 1}, {"capacity": 2}]))
+            pick("workspace").update(random.choice([{"k": 1}, {"capacity": 1}, {"capacity": 2}]))
         case 11:
             hidden = random.choice(["candidate", "selection", "update", "workspace", "input", "tool_call"])
             events[:] = [e for e in events if e["kind"] != hidden]
@@ -183,6 +183,17 @@ def misbehave(random, events):
                 start["covers"] = [kind for kind in KINDS if kind != hidden]
         case 12:
             pick("update").update(op=random.choice(["merge", "restore", "intervene"]), inputs=near[-1:])
+        case 14:
+            events.insert(index, {"kind": "workspace", "workspace": "w0", "capacity": 3})
+        case 15 if declared := pick("workspace"):
+            events.remove(declared)
+        case 13 | 16 | 17:
+            update = next((e for e in events[index:] if e["kind"] == "update"), {"added": [], "cycle": -1})
+            rivals = [e for e in events if e["kind"] == "candidate" and e["cycle"] == update["cycle"]]
+            if rivals:
+                rival = random.choice(rivals)
+                item = random.choice([rival["item"], f"copy{index}"])
+                update.update(added=[*update["added"], item], item=item, digest=rival.get("digest"))
         case _:
             kind = random.choice(["tool_call", "model_call", "action", "intervention"])
             use = {"kind": kind, "name": "x", "status": "ok", "module": random.choice([*MODULES, "gate"])}

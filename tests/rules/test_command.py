@@ -69,8 +69,12 @@ def test_long_work_shows_a_bar_on_a_terminal(monkeypatch):
     with open(theirs, "w") as terminal:
         monkeypatch.setattr(sys, "stderr", terminal)
         with _progress.progress_bar("Validating") as report:
+            shown = os.read(ours, 4096)
             report(1, 4)
-        assert b"25%" in os.read(ours, 4096)
+        while b"\n" not in shown:
+            shown += os.read(ours, 4096)
+    assert b"Validating" in shown
+    assert b"25%" in shown
     os.close(ours)
 
 

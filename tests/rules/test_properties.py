@@ -47,7 +47,7 @@ def test_sql_agrees_with_plain_python(seed, tmp_path):
         found[finding.run_id][finding.rule] += 1
     for run_id, events in runs.items():
         assert found[run_id] == violations(events, live), run_id
-    assert len(failing(result)) >= len(built_in_rules()) - 2
+    assert failing(result) >= set(built_in_rules()) - {"missing-end"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
