@@ -136,6 +136,8 @@ def _recognise(path: Path, head: bytes, growing: bool) -> None:
     lines = [line for line in head.split(b"\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE] if line.strip()]
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b'{\0"\0' in head[:8]:
         raise TraceError(f"{path} is UTF-16 or UTF-32, not UTF-8", "save it as UTF-8")
+    if b"}\r{" in head:
+        raise TraceError(f"{path} ends its lines with CR alone", "save it with LF or CRLF line ends")
     if head.lstrip().startswith(b"[") and b'"run_id"' in head:
         raise TraceError(f"{path} is a JSON array, not JSON Lines", "convert it: jq -c '.[]' FILE")
     if any(not _problem(line) and looks_like_events(json.loads(line)) for line in lines):

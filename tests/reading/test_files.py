@@ -150,6 +150,7 @@ REFUSALS = [
     ("a.json", lambda *_: b'{"resourceSpans": []}', "gwtrace import"),
     ("a.json", lambda _, text: b"[" + b",".join(text.splitlines()) + b"]", "JSON array"),
     ("a.jsonl", lambda _, text: text.decode().encode("utf-16"), "UTF-16"),
+    ("a.jsonl", lambda _, text: text.replace(b"\n", b"\r"), "CR alone"),
     ("a.jsonl", lambda _, text: text[:-9], "a.jsonl is truncated: line 9"),
     ("a.jsonl.gz", lambda _, text: gzip.compress(text)[:-9], "truncated"),
     ("a.jsonl", with_line(4, b'\n{"content": "hunter2", oops'), "a.jsonl, line 5 is not valid JSON"),
