@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The receiver and compaction under kill -9, and the Node.js example.
+# The receiver as a process, it and compaction under kill -9, and the Node.js example.
 set -euo pipefail
 
 uv pip install --quiet --python "$(command -v python)" \

@@ -71,7 +71,7 @@ def _messages(file: IO[bytes], head: bytes) -> Iterator[bytes]:
     while prefix := file.read(4):
         size = int.from_bytes(prefix)
         if size >= 0x0A000000 or len(prefix) < 4 or len(message := file.read(size)) < size:
-            raise TraceError("not a file of spans, or cut short")
+            raise TraceError("not a file of spans: it does not start as JSON, and is not whole protobuf")
         yield message
 
 

@@ -11,15 +11,17 @@ from time import monotonic
 import orjson
 
 from gwtrace.events import Event
+from gwtrace.otel.allowed import label
 from gwtrace.otel.dialects import Report, as_row
 from gwtrace.otel.runs import REMEMBERED_SECONDS, REMEMBERED_SPANS, OpenRuns, Tally, sift
 from gwtrace.otel.span import Span
-from gwtrace.recording.values import line
+from gwtrace.recording.values import line, object_text
 from gwtrace.storage.journal import ROLL_SECONDS, Journal
 from gwtrace.storage.locks import claimed
 from gwtrace.storage.publish import Publisher
 from gwtrace.storage.target import Target, refuse_sealed, unique_name
 
+_LINE_LIMIT = 16 << 20
 _SETTLED = b"null\n"
 
 
@@ -37,8 +39,11 @@ class Batch:
     def of(cls, spans: Iterable[Span]) -> "Batch":
         tally = Tally()
         events, reports = sift(spans, tally)
+        lines = _lines(events)
+        if len(lines) >= _LINE_LIMIT:
+            lines = b"".join(_readable_line(event, tally) for event in events)
         has_handoff = any(report.role == "handoff" for report in reports)
-        return cls(tally, _lines(events), _entry(reports) if reports else b"", has_handoff)
+        return cls(tally, lines, _entry(reports) if reports else b"", has_handoff)
 
 
 class _MemoTarget(Target):
@@ -165,6 +170,16 @@ class Intake:
 
 def _lines(events: list[Event]) -> bytes:
     return b"".join(map(line, events))
+
+
+def _readable_line(event: Event, tally: Tally) -> bytes:
+    """Readers refuse a journal with a longer line, so one span could hide every other."""
+    if len(whole := line(event)) < _LINE_LIMIT:
+        return whole
+    problem = f"an event is over {_LINE_LIMIT >> 20} MiB"
+    tally.rejected, tally.problem = min(tally.rejected + 1, tally.spans), tally.problem or problem
+    place = {name: event.get(name) for name in ("seq", "time")} | {"run_id": label(event.get("run_id"))}
+    return line(place | {"kind": "invalid", "attributes": object_text({"problem": problem})})
 
 
 def _entry(reports: list[Report]) -> bytes:

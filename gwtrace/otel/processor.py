@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any
 from weakref import WeakValueDictionary
 
 from opentelemetry.context import Context
@@ -15,6 +17,7 @@ from gwtrace.otel.span import Origin, Span
 from gwtrace.otel.tree import MAX_DEPTH
 from gwtrace.recording.recorder import Recorder, record
 
+_REMEMBERED_SPANS = 20_000
 _PROBLEM = "cannot record a span"
 
 
@@ -33,7 +36,7 @@ class SpanProcessor(sdk.SpanProcessor):
     ) -> None:
         self.recorder = target if isinstance(target, Recorder) else record(target)
         self._ignore = ignore
-        self._runs = OpenRuns()
+        self._runs = OpenRuns(_REMEMBERED_SPANS)
         self._live: WeakValueDictionary[int, sdk.Span] = WeakValueDictionary()
 
     def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
@@ -72,12 +75,14 @@ class SpanProcessor(sdk.SpanProcessor):
         # The recorder's lock is the one that is safe across a fork.
         with self.recorder._lock:
             self.recorder.store(events + self._runs.add(reports))
+            if reports and (span.parent is None or span.parent.is_remote):
+                self._runs.drop_unless_agents(reports[0].trace_id)
 
     def _agent_above(self, span: sdk.ReadableSpan) -> str | None:
         """Open ancestors often name the agent already. If not, the event is bettered when they end."""
         for _ in range(MAX_DEPTH):
             parent = self._live.get(span.parent.span_id) if span.parent else None
-            if parent is None or not (attributes := dict(parent.attributes or {})):
+            if parent is None or not (attributes := _attributes(parent)):
                 break
             role, _op = role_of(parent.name, attributes)
             if role == "agent" and "gen_ai.agent.name" not in attributes:
@@ -102,6 +107,12 @@ def from_sdk(span: sdk.ReadableSpan) -> Span:
         span.end_time or 0,
         failed,
         raised[-1].get("exception.type") if raised else None,
-        dict(span.attributes or {}),
+        _attributes(span),
         Origin.of(span.resource.attributes, span.instrumentation_scope and span.instrumentation_scope.name),
     )
+
+
+def _attributes(span: sdk.ReadableSpan) -> dict[str, Any]:
+    """The SDK's own copy is much faster than reading its mapping key by key."""
+    held = span.attributes
+    return dict(held.copy() if isinstance(held, MappingProxyType) else held or {})

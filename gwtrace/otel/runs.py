@@ -17,6 +17,8 @@ from gwtrace.recording.values import object_text
 REMEMBERED_SPANS = 100_000
 REMEMBERED_SECONDS = 3600.0
 
+# What a run costs in memory before its first span.
+_SPANS_PER_RUN = 3
 _BY_START = attrgetter("start", "span_id")
 
 
@@ -180,7 +182,8 @@ def _call_event(call: Call) -> Event:
 class OpenRuns:
     """The traces that may still get spans, in bounded memory. The longest idle is forgotten first."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_spans: int = REMEMBERED_SPANS) -> None:
+        self._most_spans = most_spans
         self._runs: OrderedDict[str, ImportedRun] = OrderedDict()
         self._spans = 0
 
@@ -194,17 +197,25 @@ class OpenRuns:
         for trace_id, spans in by_trace(reports).items():
             if (run := runs.get(trace_id)) is None:
                 run = runs[trace_id] = ImportedRun()
+                self._spans += _SPANS_PER_RUN
             runs.move_to_end(trace_id)
             run.seen_at, before = now, len(run.tree.reports)
             events += run.add(spans)
             self._spans += len(run.tree.reports) - before
         while runs and (
-            self._spans > REMEMBERED_SPANS or next(iter(runs.values())).seen_at < now - REMEMBERED_SECONDS
+            self._spans > self._most_spans or next(iter(runs.values())).seen_at < now - REMEMBERED_SECONDS
         ):
-            _, run = runs.popitem(last=False)
-            self._spans -= len(run.tree.reports)
-            events += run.add((), last=True)
+            events += self._forget(next(iter(runs))).add((), last=True)
         return events
+
+    def drop_unless_agents(self, trace_id: str) -> None:
+        if (run := self._runs.get(trace_id)) is not None and not run.is_agents:
+            self._forget(trace_id)
+
+    def _forget(self, trace_id: str) -> ImportedRun:
+        run = self._runs.pop(trace_id)
+        self._spans -= _SPANS_PER_RUN + len(run.tree.reports)
+        return run
 
     def settle(self) -> list[Event]:
         """What is still waiting for a span that may never come."""

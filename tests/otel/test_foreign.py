@@ -13,6 +13,7 @@ from gwtrace.otel.files import file_spans
 from gwtrace.otel.importing import import_spans
 from gwtrace.otel.intake import Batch, Intake
 from gwtrace.otel.otlp_json import json_spans
+from gwtrace.otel.runs import OpenRuns, Tally, sift
 from gwtrace.storage.target import Target
 
 ROOT = span(1, None, 0, 100, agent("a"))
@@ -272,3 +273,14 @@ def test_real_files(tmp_path, name):
     if expected["tool_calls"]:
         in_order = sorted(file_spans(SHARED / name), key=lambda each: each.end)
         assert calls(received(tmp_path / "received", [[each] for each in in_order])) == calls(out)
+
+
+def test_a_forgotten_trace_gives_up_its_waiting_handoff():
+    def add(*spans):
+        return runs.add(sift(json_spans(request(spans)), Tally())[1])
+
+    runs = OpenRuns(most_spans=10)
+    assert add(span(2, 1, 1, 2, {OPENINFERENCE: "TOOL"}, name="handoff to b")) == []
+    later = [event for number in range(3) for event in add(span(1, None, 0, 1, {}, trace=trace_of(number)))]
+    assert [(event["kind"], event["name"]) for event in later] == [("run_start", "svc"), ("action", "b")]
+    assert runs.settle() == []

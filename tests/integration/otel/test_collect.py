@@ -28,6 +28,7 @@ from otel.kit import (
     chat,
     collecting,
     on_disk,
+    own,
     own_run,
     span,
     tool,
@@ -161,6 +162,13 @@ def test_it_outlives_its_decoders_and_they_do_not_outlive_it(tmp_path):
         # The decoders share its standard output, which closes when the last of them is gone.
         collector.process.communicate(timeout=10)
     assert len(events(tmp_path)) == 6
+
+
+def test_an_event_too_long_for_a_journal_is_rejected_and_shows(tmp_path):
+    with collecting(tmp_path) as collector:
+        status, _, body = collector.post(as_json([*own_run(), own(0, "goal", "big", goal="g" * (17 << 20))]))
+        assert status == 200 and "over 16 MiB" in json.loads(body)["partialSuccess"]["errorMessage"]
+        assert len(stored(tmp_path, "r")) == 6 and gwtrace.validate(tmp_path).rule("schema").violations == 1
 
 
 def test_a_full_disk_gives_503_and_the_retry_is_stored(tmp_path):
