@@ -12,6 +12,7 @@ from time import perf_counter_ns
 from typing import Any
 
 from gwtrace import Call, Recorder, Run, record
+from gwtrace.storage.urls import is_url
 
 from ._gate import Gate
 from ._matching import Contents
@@ -23,9 +24,9 @@ LOST = "lost-by-adapter"
 
 def recorder_for(target: Recorder | str | os.PathLike[str]) -> Recorder:
     """Everything traced to one path shares a recorder, which publishes when Python exits."""
-    return (
-        target if isinstance(target, Recorder) else _recorder_at(os.path.abspath(os.path.expanduser(target)))
-    )
+    if isinstance(target, Recorder):
+        return target
+    return _recorder_at(os.fspath(target) if is_url(target) else os.path.abspath(os.path.expanduser(target)))
 
 
 @cache

@@ -9,7 +9,7 @@ from gwtrace.text import printable
 
 
 @click.command("collect")
-@click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write to.")
+@click.option("-o", "--output", required=True, metavar="DIR", help="A folder, or an s3:// prefix.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
 @click.option("--port", type=click.IntRange(0, 65535), default=4318, show_default=True, help="0: any free.")
 @click.option("--token-file", type=click.File("rb"), help="Holds the bearer token. Or set GWTRACE_TOKEN.")

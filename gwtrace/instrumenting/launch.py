@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gwtrace.errors import TraceError
 from gwtrace.instrumenting import imports, state
-from gwtrace.storage.publish import publish
+from gwtrace.storage.publish import Publisher
 from gwtrace.storage.target import Target, refuse_sealed
 
 _BOOT = str(Path(__file__).with_name("boot"))
@@ -30,7 +30,7 @@ class Launch:
 
 def launch(command: Sequence[str], output: str | os.PathLike[str]) -> Launch:
     """Run `command` on this process's streams, recording to `output`. Call it from the main thread."""
-    target = Target.at(output)
+    target = Target.for_writing(output)
     refuse_sealed(target.path)
     if target.is_file and target.path.is_dir():
         raise TraceError(f"{target.path} is a folder", "name a folder without .parquet at its end")
@@ -41,7 +41,7 @@ def launch(command: Sequence[str], output: str | os.PathLike[str]) -> Launch:
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")])),
-            state.OUTPUT: str(target.path),
+            state.OUTPUT: target.url or str(target.path),
             state.NOTES: file.name,
             state.ADAPTERS: " ".join(map("=".join, imports.registered().items())),
         }
@@ -56,7 +56,7 @@ def launch(command: Sequence[str], output: str | os.PathLike[str]) -> Launch:
         warnings.append((f"cannot write Parquet to {target.path}: {error}", "the events are in its journals"))
 
     # What a killed or forked process has left.
-    publish(target, failed)
+    Publisher(target, failed).finish()
     return Launch(status, warnings)
 
 

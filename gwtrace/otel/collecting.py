@@ -46,7 +46,7 @@ def collect(
         from gwtrace.otel.receiver import Receiver, log
     except ModuleNotFoundError as error:
         raise TraceError(f"the receiver needs {error.name}", "install gwtrace's `collect` extra") from None
-    target = Target.at(output)
+    target = Target.for_writing(output)
     if target.is_file:
         raise TraceError(
             "the receiver writes a folder of parts, not one file", "give a folder, such as traces/"

@@ -27,9 +27,10 @@ _HEAD_BYTES = 4096
 _OTHER_SIGNALS = {"resourceMetrics", "resourceLogs", "resourceProfiles"}
 
 
-def file_spans(path: Path) -> Iterator[Span]:
+def file_spans(source: Path, name: str | None = None) -> Iterator[Span]:
+    path = name or source
     try:
-        with path.open("rb", _HEAD_BYTES * 16) as raw:
+        with source.open("rb", _HEAD_BYTES * 16) as raw:
             file: Any = gzip.GzipFile(fileobj=raw) if _head(raw).startswith(b"\x1f\x8b") else raw
             head = _head(file)
             encoding = json.detect_encoding(head)

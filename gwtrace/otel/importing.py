@@ -4,6 +4,7 @@ import marshal
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
 from pathlib import Path
@@ -14,10 +15,12 @@ from gwtrace.errors import TraceError
 from gwtrace.otel.dialects import Report, as_row
 from gwtrace.otel.files import FORMATS, file_spans
 from gwtrace.otel.runs import ImportedRun, Tally, by_trace, sift
+from gwtrace.otel.span import Span
 from gwtrace.recording.values import line
 from gwtrace.storage import parquet
 from gwtrace.storage.locks import exclusive
 from gwtrace.storage.target import Target, refuse_sealed
+from gwtrace.storage.urls import is_url
 
 _SPANS_AT_ONCE = 50_000
 
@@ -37,12 +40,12 @@ def import_spans(
 
     The spans of one trace may be spread over the files in any order.
     """
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(file) for file in files]
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     target, result = Target.at(output), Imported()
     refuse_sealed(target.path)
     with tempfile.NamedTemporaryFile(buffering=1 << 20) as events, tempfile.TemporaryFile() as spill:
         shelves = _Shelves(spill)
-        spans = chain.from_iterable(map(file_spans, paths))
+        spans = chain.from_iterable(map(_spans_at, paths))
         for first in spans:
             own, reports = sift(chain([first], islice(spans, 500)), result)
             events.writelines(map(line, own))
@@ -58,6 +61,17 @@ def import_spans(
         events.flush()
         _store(Path(events.name), target)
     return result
+
+
+def _spans_at(path: str | os.PathLike[str]) -> Iterator[Span]:
+    if not is_url(path):
+        yield from file_spans(Path(path))
+        return
+    from gwtrace.reading.objects import fetch, list_objects
+
+    with ExitStack() as stack:
+        for file in fetch(list_objects([path], suffixes=("",)), stack):
+            yield from file_spans(file.path, file.name)
 
 
 def _translate(trace: list[Report], events: IO[bytes]) -> int:

@@ -157,7 +157,7 @@ class Intake:
             finally:
                 self._journal.close()
                 self._memo.close(keep=unfinished)
-                self._publisher.now()
+                self._publisher.finish()
 
     def _write(self) -> None:
         if self._unstored:

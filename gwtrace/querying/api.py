@@ -12,6 +12,7 @@ from gwtrace.querying.sandbox import Sandbox
 from gwtrace.querying.store import only_runs
 from gwtrace.reading.files import PathLike
 from gwtrace.reading.trace import Trace, read_trace
+from gwtrace.storage.urls import refuse_url
 from gwtrace.validation.api import flatten_paths
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ def sql(
 def export_views(paths: Paths, *, report: PathLike | None = None, live: bool = False) -> str:
     """A script that makes the same views over these files in stock DuckDB."""
     from gwtrace.querying.export import script
+
+    for path in (paths := flatten_paths([paths])):
+        refuse_url(path)
 
     def job(trace: Trace) -> str:
         return script(trace, live, _claims(trace, report, None))

@@ -9,6 +9,7 @@ from pathlib import Path
 from gwtrace.errors import TraceError
 from gwtrace.reading.files import PathLike, trace_files
 from gwtrace.storage.target import refuse_sealed
+from gwtrace.storage.urls import is_url, refuse_url
 
 _READ_AS_EVENTS = (".parquet", ".pq", ".jsonl", ".ndjson")
 
@@ -17,7 +18,8 @@ def check_destination(
     output: PathLike, evidence: Iterable[PathLike], inputs: Iterable[PathLike] = ()
 ) -> Path:
     """Raise before the work if `output` is sealed, is an input, or would be read as part of the trace."""
-    path, evidence = Path(output).expanduser(), list(evidence)
+    refuse_url(output)
+    path, evidence = Path(output).expanduser(), [each for each in evidence if not is_url(each)]
     refuse_sealed(path)
     if path.is_dir():
         raise TraceError(f"{path} is a folder", "name a file")

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from gwtrace.errors import TraceError
 from gwtrace.storage.target import JOURNAL_SUFFIX, Target
+from gwtrace.storage.urls import is_url, refuse_url
 
 PathLike = str | os.PathLike[str]
 
-_SUFFIXES = (".parquet", ".pq", ".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz", JOURNAL_SUFFIX)
+SUFFIXES = (".parquet", ".pq", ".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz", JOURNAL_SUFFIX)
 _MOST_HELD_OPEN = 128
 
 
@@ -26,6 +27,13 @@ class TraceFile:
     path: Path
     held: BufferedReader | None = None
     """The file as it was when found, even if it has since been replaced or removed."""
+    url: str | None = None
+    """The object that this is a copy of."""
+
+    @property
+    def name(self) -> str:
+        """What to call it in a message."""
+        return self.url or str(self.path)
 
     @property
     def is_journal(self) -> bool:
@@ -55,6 +63,11 @@ def snapshot(paths: list[PathLike], stack: ExitStack) -> list[TraceFile]:
     the new file before the old one goes. So journals are opened first, and a second listing catches
     what moved during the first.
     """
+    if urls := list(filter(is_url, paths)):
+        from gwtrace.reading.objects import fetch, list_objects
+
+        local = [path for path in paths if not is_url(path)]
+        return [*(snapshot(local, stack) if local else ()), *fetch(list_objects(urls), stack)]
     found: dict[object, TraceFile] = {}
     for _ in range(2):
         for journals in (True, False):
@@ -87,6 +100,7 @@ def _hold(path: Path, found: dict[object, TraceFile], stack: ExitStack) -> None:
 
 def _expand(pattern: str) -> list[Path]:
     """A name that exists is taken literally, and only otherwise as a glob."""
+    refuse_url(pattern)
     path = Path(os.path.expanduser(pattern))
     if path.is_dir():
         files = list(walk(path))
@@ -109,7 +123,7 @@ def _with_journals(path: Path) -> list[Path]:
     return [*journals, path] if os.path.lexists(path) else journals
 
 
-def walk(folder: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> Iterator[Path]:
+def walk(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
     """Hidden files and folders are skipped. Links are followed, each folder once."""
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
@@ -129,7 +143,7 @@ def _raise(error: OSError) -> None:
 
 def _nothing_at(pattern: str) -> TraceError:
     if os.path.isdir(pattern):
-        return TraceError(f"{pattern} holds no trace", f"a trace's files end in {', '.join(_SUFFIXES)}")
+        return TraceError(f"{pattern} holds no trace", f"a trace's files end in {', '.join(SUFFIXES)}")
     if glob.has_magic(pattern):
         return TraceError(f"no such file, and no trace matches {pattern}", "check the path or the pattern")
     return TraceError(f"{pattern}: no such file or folder", "check the path")

@@ -29,20 +29,20 @@ class JsonLines:
         self._copy = folder / "lines.jsonl"
         self._live = live
         self._starts: list[int] = []
-        self._paths: list[Path] = []
+        self._paths: list[str] = []
         self.size = 0
 
     def add(self, file: TraceFile, stream: IO[bytes]) -> None:
         if file.path.suffix.lower() == ".gz":
             stream = cast(IO[bytes], gzip.open(stream))  # noqa: SIM115
         self._starts.append(self.size)
-        self._paths.append(file.path)
+        self._paths.append(file.name)
         try:
             with self._copy.open("ab") as copy:
                 for block in self._whole_lines(file, stream):
                     self.size += copy.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise TraceError(f"{file.path} is truncated or damaged gzip", "copy it again") from error
+            raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
 
     def stage(self, db: duckdb.DuckDBPyConnection, staged: Path) -> int:
         """Write the typed rows, in order, to the Parquet file `staged`. Returns how many."""
@@ -81,10 +81,10 @@ class JsonLines:
             if not lines:
                 block = block.removeprefix(codecs.BOM_UTF8)
                 if not file.is_journal:
-                    _recognise(file.path, block, growing)
+                    _recognise(file.name, block, growing)
             lines += block.count(b"\n")
             if len(rest) == LINE_LIMIT:
-                raise TraceError(f"{file.path}, line {lines + 1} is longer than the limit of 16 MiB")
+                raise TraceError(f"{file.name}, line {lines + 1} is longer than the limit of 16 MiB")
             if block.endswith(b"\n"):
                 yield block
                 continue
@@ -92,13 +92,13 @@ class JsonLines:
             torn = bool(block[cut:].strip() and _problem(block[cut:]))
             if torn and not growing:
                 raise TraceError(
-                    f"{file.path} is truncated: line {lines + 1} is not valid JSON and has no end",
+                    f"{file.name} is truncated: line {lines + 1} is not valid JSON and has no end",
                     "copy it again, or pass --live if it is still being written",
                 )
             yield block[:cut] if torn else block + b"\n"
             return
         if not lines and not growing:
-            raise TraceError(f"{file.path} is empty", "record to it first")
+            raise TraceError(f"{file.name} is empty", "record to it first")
 
     def _rows(self) -> Iterator[tuple[str, bytes]]:
         """Each line that is not blank, with its place in the file it came from."""
@@ -131,7 +131,7 @@ def _problem(line: bytes) -> str | None:
     return "has the same field twice" if len(set(known)) < len(known) else None
 
 
-def _recognise(path: Path, head: bytes, growing: bool) -> None:
+def _recognise(path: str, head: bytes, growing: bool) -> None:
     """Raise unless the file starts like a trace, or like one with a bad line."""
     lines = [line for line in head.split(b"\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE] if line.strip()]
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b'{\0"\0' in head[:8]:

@@ -94,7 +94,7 @@ def describe(db: duckdb.DuckDBPyConnection, files: list[TraceFile]) -> list[Part
         name = file.location if file.held else str(file.path.absolute())
         if not looks_like_events(layout_of[name].fields):
             raise TraceError(
-                f"{file.path} is Parquet, but not a gwtrace trace",
+                f"{file.name} is Parquet, but not a gwtrace trace",
                 "a trace has the columns run_id, kind, time and seq",
             )
         parts.append(Part(number, file, layout_of[name], rows[name]))
@@ -121,15 +121,15 @@ def blame(db: duckdb.DuckDBPyConnection, files: Iterable[TraceFile], source: str
             db.execute(f"SELECT max(hash(COLUMNS(*))) {source.replace('{}', sql_literal(file.location))}")
         except duckdb.Error as error:
             if not file.held and not file.path.exists():
-                raise FilesChanged(f"{file.path} went away while it was being read", "try again") from None
+                raise FilesChanged(f"{file.name} went away while it was being read", "try again") from None
             # DuckDB quotes the bytes that it could not read, and those may be content.
             cause = re.split(r"""['"\n]""", str(error))[0].strip(" :")
             if "magic bytes" in cause or "too small" in str(error):
                 raise TraceError(
-                    f"{file.path} is truncated: its Parquet footer is missing",
+                    f"{file.name} is truncated: its Parquet footer is missing",
                     "copy it again, or wait until its writer has closed it",
                 ) from None
-            raise TraceError(f"{file.path} is damaged ({cause})", "copy it again") from None
+            raise TraceError(f"{file.name} is damaged ({cause})", "copy it again") from None
 
 
 def parquet_events(db: duckdb.DuckDBPyConnection, part: Part, rows: list[int]) -> dict[int, tuple[str, Any]]:
@@ -145,4 +145,4 @@ def parquet_events(db: duckdb.DuckDBPyConnection, part: Part, rows: list[int]) -
         f"FROM {part.layout.table([part.file.location])} "
         f"WHERE file_row_number IN ({', '.join(map(str, rows))})"
     ).fetchall()
-    return {row: (f"{part.file.path}, row {row + 1}", json.loads(event)) for row, event in found}
+    return {row: (f"{part.file.name}, row {row + 1}", json.loads(event)) for row, event in found}

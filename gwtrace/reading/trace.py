@@ -113,7 +113,7 @@ def _add_if_lines(file: TraceFile, lines: JsonLines) -> bool:
         if not head and file.path.suffix.lower() == ".parquet":
             if Target.at(file.path).journals():
                 return True
-            raise TraceError(f"{file.path} is empty", "record to it first")
+            raise TraceError(f"{file.name} is empty", "record to it first")
         lines.add(file, stream)
         return True
 

@@ -44,7 +44,7 @@ class Recorder:
         self.digest = Digester().digest
         self.lost = 0
         """How many events could not be stored."""
-        self._publisher = Publisher(target, self._not_published)
+        self._publisher = Publisher(target, self._not_published, _tend_uploads)
         self._journal = Journal(target, self._publisher.soon, roll_bytes, roll_seconds)
         self._spans: SpanEmitter | None = None
         if spans:
@@ -85,7 +85,7 @@ class Recorder:
         with self._lock:
             self._store_ends()
             self._journal.close()
-        self._publisher.now()
+        self._publisher.finish()
 
     def close(self) -> None:
         """End open runs as cancelled, and flush. Runs by itself when Python exits."""
@@ -163,7 +163,7 @@ def record(
     roll_bytes: int = ROLL_BYTES,
     roll_seconds: float = ROLL_SECONDS,
 ) -> Recorder:
-    """Record to one file (a path ending in `.parquet`) or to a folder of parts.
+    """Record to one file (a path ending in `.parquet`) or to a folder or `s3://` prefix of parts.
 
     Content is stored as keyed digests, and also as text if `content` is true. A folder gets a new part
     once the journal has `roll_bytes` or is `roll_seconds` old.
@@ -171,7 +171,16 @@ def record(
     With `spans`, each event is also an OpenTelemetry span under the current one, made by the given
     tracer provider or, if it is True, by the global one.
     """
-    return Recorder(Target.at(path), content, roll_bytes, roll_seconds, spans)
+    return Recorder(Target.for_writing(path), content, roll_bytes, roll_seconds, spans)
+
+
+def _tend_uploads(target: Target) -> None:
+    """Readers of object storage cannot see a journal, so one that is idle or abandoned must not wait."""
+    for recorder in list(_open):
+        if recorder.path == target.path:
+            with recorder._lock:
+                recorder._journal.close_if_old()
+            recorder._publisher.now()
 
 
 _fork_lock = threading.RLock()

@@ -14,6 +14,7 @@ from gwtrace.sealing import keys
 from gwtrace.sealing.manifest import covered, read_sums, sums_of, write_sums
 from gwtrace.storage.journal import sync_path
 from gwtrace.storage.target import JOURNAL_SUFFIX, seal_files, sealed_root
+from gwtrace.storage.urls import is_url, refuse_url
 
 PathLike = str | os.PathLike[str]
 _LARGEST_MANIFEST = 1 << 30
@@ -85,6 +86,11 @@ def seal(path: PathLike, key: PathLike, *, password: str | None = None) -> Seal:
 
 def verify(path: PathLike, key: PathLike) -> Verification:
     """Check a sealed folder or file against its manifest, and the manifest against the public `key`."""
+    if is_url(path):
+        from gwtrace.sealing.objects import mirrored
+
+        with mirrored(os.fspath(path)) as copy:
+            return verify(copy, key)
     path, verifier = _resolved(path), keys.public_key(Path(key).expanduser())
     manifest, signature = own = seal_files(path)
     absent = [Problem("missing", file.name) for file in own if not file.is_file()]
@@ -120,6 +126,7 @@ def verify(path: PathLike, key: PathLike) -> Verification:
 
 
 def _resolved(path: PathLike) -> Path:
+    refuse_url(path)
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 

@@ -59,6 +59,10 @@ class Journal:
             self.close()
             self._rolled()
 
+    def close_if_old(self) -> None:
+        if monotonic() >= self._roll_at:
+            self.close()
+
     def close(self) -> None:
         """Release the file for publishing. The next append starts another."""
         fd, self._fd = self._fd, -1

@@ -46,11 +46,21 @@ def _fold(target: Target, journals: list[Path]) -> None:
 class Publisher:
     """Runs `publish` for one target, one call at a time."""
 
-    def __init__(self, target: Target, failed: Callable[[Exception], None]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        failed: Callable[[Exception], None],
+        tend: Callable[[Target], None] | None = None,
+    ) -> None:
         self._target = target
         self._failed = failed
         self.busy = threading.RLock()
         self.reset()
+        self._uploader = None
+        if target.url:
+            from gwtrace.storage.uploader import uploader_for
+
+            self._uploader = uploader_for(target, tend)
 
     def reset(self) -> None:
         """Forget a waiting thread, which a forked child does not inherit."""
@@ -63,6 +73,14 @@ class Publisher:
                 publish(self._target, self._failed)
             except OSError as error:
                 self._failed(error)
+        if self._uploader:
+            self._uploader.wake()
+
+    def finish(self) -> None:
+        """Publish now, and wait a bounded time for object storage to have it."""
+        self.now()
+        if self._uploader:
+            self._uploader.wait()
 
     def soon(self) -> None:
         """Publish on another thread, so that the caller does not wait."""

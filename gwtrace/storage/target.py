@@ -3,11 +3,13 @@
 import glob
 import os
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from gwtrace.errors import TraceError
+from gwtrace.storage.urls import is_url, refuse_url, s3_endpoint, s3_path
 
 JOURNAL_SUFFIX = ".journal"
 MANIFEST = "SHA256SUMS"
@@ -41,6 +43,7 @@ def refuse_sealed(path: Path) -> None:
 
     Work on a folder may touch any file in it, so a folder that holds a sealed file is refused too.
     """
+    refuse_url(path)
     if (root := sealed_root(path)) is None and path.is_dir():
         root = _sealed_file(path, path.stat().st_mtime_ns)
     if root is not None:
@@ -57,10 +60,34 @@ class Target:
     """One Parquet file, or a folder of parts. Journals lie beside the file, or in the folder."""
 
     path: Path
+    url: str | None = field(default=None, compare=False)
+    """The prefix in object storage that the parts go on to, if they only wait here."""
+
+    @classmethod
+    def for_writing(cls, path: str | os.PathLike[str]) -> "Target":
+        """Like `at`, but an `s3://` prefix gets a local folder that is the same after a restart."""
+        if not is_url(path):
+            return cls.at(path)
+        from hashlib import sha256
+
+        prefix = s3_path(path)
+        if prefix.lower().endswith(".parquet") or glob.has_magic(prefix):
+            raise TraceError(
+                f"cannot record to s3://{prefix}", "give a prefix for parts, as in s3://bucket/traces"
+            )
+        state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+        home = cls.at(os.environ.get("GWTRACE_JOURNAL") or f"{state}/gwtrace").path
+        # Parts meant for one store must never be sent to another.
+        place = sha256(os.fsencode(f"{s3_endpoint()} {prefix}")).hexdigest()[:16]
+        folder = home / f"{prefix.partition('/')[0]}-{place}"
+        with suppress(OSError):
+            folder.mkdir(0o700, parents=True)
+        return cls(folder, f"s3://{prefix}")
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Target":
         """Resolved now, so that a later change of directory cannot move it."""
+        refuse_url(path)
         return cls(Path(os.path.realpath(os.path.expanduser(path))))
 
     @property

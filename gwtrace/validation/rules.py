@@ -10,6 +10,7 @@ from pathlib import Path
 from gwtrace.engine.sql_files import SqlFile, sql_folder
 from gwtrace.errors import TraceError
 from gwtrace.reading.files import walk
+from gwtrace.storage.urls import refuse_url
 
 OWN_GROUP = "Own rules"
 
@@ -53,6 +54,7 @@ def read_rules(paths: Iterable[str | os.PathLike[str]]) -> dict[str, SqlFile]:
 
 
 def _rule_files(path: Path) -> list[Path]:
+    refuse_url(path)
     if not path.is_dir():
         return [path]
     if not (files := list(walk(path, (".sql",)))):

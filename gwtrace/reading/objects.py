@@ -1,0 +1,34 @@
+"""Files in object storage. They are copied to scratch space, which also holds them still."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
+
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import SUFFIXES, FilesChanged, PathLike, TraceFile
+from gwtrace.storage import s3
+from gwtrace.storage.urls import s3_path
+
+
+def list_objects(urls: Iterable[PathLike], suffixes: tuple[str, ...] = SUFFIXES) -> s3.Sizes:
+    """The objects that `urls` stand for, each once, in the order that files on a disk would have."""
+    sizes: s3.Sizes = {}
+    for path in map(s3_path, urls):
+        if not (found := s3.objects_at(path, suffixes)):
+            raise TraceError(
+                f"found nothing to read at s3://{path}", "check the bucket, and the key, prefix or pattern"
+            )
+        sizes |= found
+    return {path: sizes[path] for path in sorted(sizes, key=PurePosixPath)}
+
+
+def fetch(sizes: s3.Sizes, stack: ExitStack) -> list[TraceFile]:
+    """Copies that last as long as `stack`. Of a key, only its last suffix reaches the disk."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gwtrace-")))
+    copies = {path: folder / f"{n}{PurePosixPath(path).suffix[:16]}" for n, path in enumerate(sizes)}
+    try:
+        s3.download(sizes, copies, folder)
+    except FileNotFoundError as error:
+        raise FilesChanged(str(error), "try again") from None
+    return [TraceFile(copy, url=f"s3://{path}") for path, copy in copies.items()]

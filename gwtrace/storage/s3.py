@@ -1,0 +1,144 @@
+"""Listing and copying objects, through pyarrow. A path here is `bucket/key`."""
+
+import glob
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from pyarrow import ArrowException, fs
+
+from gwtrace.errors import TraceError
+from gwtrace.storage.urls import s3_endpoint
+
+TRANSFERS = 16
+
+Sizes = dict[str, int]
+"""Objects, with the bytes in each."""
+
+
+def objects_at(pattern: str, suffixes: tuple[str, ...]) -> Sizes:
+    """An object, or those under a prefix that have one of `suffixes` and are not hidden.
+
+    As on a disk, a name that exists is taken literally, and only otherwise as a glob.
+    """
+    with explained(f"read s3://{pattern}"):
+        store = _store(pattern)
+        matches = [store.get_file_info(pattern)]
+        if matches[0].type == fs.FileType.NotFound and glob.has_magic(pattern):
+            bucket, *segments = pattern.split("/")
+            matches = list(_matches(store, fs.FileInfo(bucket, fs.FileType.Directory), segments))
+        found = {match.path: match.size for match in matches if match.is_file}
+        for folder in (match.path for match in matches if match.type == fs.FileType.Directory):
+            for each in _visible(store, folder, recursive=True):
+                if each.is_file and each.path.lower().endswith(suffixes):
+                    found[each.path] = each.size
+        return found
+
+
+def everything_at(path: str) -> Sizes:
+    """The object `path` and all under it, hidden or not."""
+    with explained(f"read s3://{path}"):
+        store = _store(path)
+        found = [store.get_file_info(path), *_listing(store, path, recursive=True)]
+        return {each.path: each.size for each in found if each.is_file}
+
+
+def download(sizes: Sizes, copies: Mapping[str, Path], folder: Path) -> None:
+    """Copy objects to their places in `folder`. Raises `FileNotFoundError` for one that has gone."""
+    if (needed := sum(sizes.values())) > (free := shutil.disk_usage(folder).free):
+        raise TraceError(
+            f"the objects need {needed >> 20:,} MiB of scratch space, and {free >> 20:,} MiB are free",
+            "set TMPDIR to a larger disk, name fewer objects, or use --engine spark",
+        )
+
+    def copy(path: str) -> None:
+        with explained(f"read s3://{path}"):
+            try:
+                with _store(path).open_input_file(path) as source, copies[path].open("wb") as target:
+                    while block := source.read_buffer(8 << 20):
+                        target.write(block)
+            except FileNotFoundError:
+                raise FileNotFoundError(f"s3://{path} went away while it was being read") from None
+
+    pool = ThreadPoolExecutor(TRANSFERS, "gwtrace-s3")
+    try:
+        list(pool.map(copy, sizes))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def put(content: bytes, path: str) -> None:
+    """Returns once the store has the whole object. It needs no right but to write."""
+    with (
+        explained(f"write to s3://{path.rpartition('/')[0]}"),
+        _store(path).open_output_stream(path, compression=None) as stream,
+    ):
+        stream.write(content)
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except (OSError, ArrowException) as error:
+        cause = re.sub(r"(?s)^When .*?: AWS Error ", "", str(error)).splitlines()[0]
+        if "NETWORK_CONNECTION" in cause:
+            way_out = "check the network, and AWS_ENDPOINT_URL"
+        else:
+            way_out = "check the bucket's name, the AWS credentials and their rights, and AWS_REGION"
+        raise TraceError(f"cannot {doing}: {cause}", way_out) from None
+
+
+def _store(path: str) -> fs.S3FileSystem:
+    settings = tuple(sorted(pair for pair in os.environ.items() if pair[0].startswith("AWS_")))
+    return _connect(path.partition("/")[0], settings)
+
+
+@cache
+def _connect(bucket: str, _settings: object) -> fs.S3FileSystem:
+    endpoint = s3_endpoint()
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+        connect_timeout=5,
+        request_timeout=20,
+    )
+
+
+def _matches(store: fs.S3FileSystem, at: fs.FileInfo, segments: list[str]) -> Iterator[fs.FileInfo]:
+    """Only the prefixes that can match are listed."""
+    if not segments:
+        yield at
+    elif at.type != fs.FileType.Directory:
+        return
+    elif not glob.has_magic(segments[0]):
+        # What lies above may be closed to this reader, so only the last name is asked about.
+        path = f"{at.path}/{segments[0]}"
+        below = fs.FileInfo(path, fs.FileType.Directory) if segments[1:] else store.get_file_info(path)
+        yield from _matches(store, below, segments[1:])
+    elif segments == ["**"]:
+        yield at
+    elif segments[0] == "**":
+        for each in (at, *_visible(store, at.path, recursive=True)):
+            yield from _matches(store, each, segments[1:])
+    else:
+        for each in _visible(store, at.path, recursive=False):
+            if fnmatchcase(each.base_name, segments[0]):
+                yield from _matches(store, each, segments[1:])
+
+
+def _visible(store: fs.S3FileSystem, folder: str, recursive: bool) -> list[fs.FileInfo]:
+    return [each for each in _listing(store, folder, recursive) if "/." not in each.path[len(folder) :]]
+
+
+def _listing(store: fs.S3FileSystem, folder: str, recursive: bool) -> list[fs.FileInfo]:
+    return list(store.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=recursive)))
