@@ -1,6 +1,6 @@
 """State that modules change in place. Looking at it between calls turns the changes into steps."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from operator import is_
@@ -42,7 +42,6 @@ class Board:
         self._labels: dict[Any, str] = {}
         self._shared: _OpenState | None = None
         self._read: dict[str, tuple[int, ...]] = {}
-        self._written: defaultdict[str, list[tuple[str, Any]]] = defaultdict(list)
 
     def begin(self, resumes: bool, paused: Mapping[str, Paused]) -> None:
         values, _ = self._changes()
@@ -78,10 +77,7 @@ class Board:
             gate.advance(pool, Step(values, writes, deciders))
         if plain := self._undeclared(writes):
             self._open(plain).advance(Step(self._undeclared(values), plain))
-        declared = [(key, new) for key, new in changed.items() if key in self._keys]
-        if declared:
-            self._written[module] += declared
-        return bool(declared)
+        return not self._keys.isdisjoint(changed)
 
     def read(self, module: str, function: str, keys: Collection[str] | None = None) -> None:
         """`module` is handed the state, or these keys of it. Each version is recorded once."""
@@ -97,14 +93,8 @@ class Board:
             if keys is None or gate.declared.key in keys:
                 gate.workspace.read(module, function=function, basis="inferred")
 
-    def leave(self, module: str) -> None:
-        """`module`'s turn is over, so it is known which of its own losers it proposed again."""
-        self._session.release_calls(module, self._written.pop(module, None))
-
     def close(self) -> dict[str, Paused]:
         self.look(UNKNOWN)
-        for module in list(self._written):
-            self.leave(module)
         return {gate.declared.key: gate.pause(pool) for gate, pool in self._session.pools.items()}
 
     def _open(self, keys: Collection[str]) -> _OpenState:

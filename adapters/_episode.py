@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -10,7 +11,9 @@ from gwtrace import Run
 from gwtrace.recording.call import status_of
 
 from ._board import Board
+from ._gate import Gate
 from ._patching import Invocation, Place, Watch, here, watch
+from ._pool import Offer
 from ._session import Caller, OpenCall, Session
 from ._state import UNKNOWN
 
@@ -75,7 +78,24 @@ class Episode(Session):
             self.run.goal("instructions", instructions, module=module, basis="inferred")
 
     def look(self, module: str, ran: bool = False, sure: bool = False) -> bool:
-        return self.board is not None and self.board.look(module, ran, sure)
+        """As `Board.look`. A module that proposes its loser again has researched it, and not used it."""
+        if self.board is None or not self.board.look(module, ran, sure):
+            return False
+        for opened in self._waiting:
+            self._spare(opened, self._is_open)
+        return True
+
+    def _is_open(self, gate: Gate, offer: Offer) -> bool:
+        return any(each.says == offer.says for each in self.pools[gate].open)
+
+    def _spare(self, opened: OpenCall, spared: Callable[[Gate, Offer], bool]) -> None:
+        opened.own_losers = [pair for pair in opened.own_losers if not spared(*pair)]
+
+    def release_calls(self, module: str, written: Any = None) -> None:
+        for opened in [each for each in self._waiting if each.module == module]:
+            self._waiting.remove(opened)
+            inputs = opened.inputs + [offer.item for _, offer in opened.own_losers]
+            opened.call.end(inputs=inputs or None, **opened.ending)
 
     def read(self, module: str, keys: Collection[str] | None = None) -> None:
         if self.board is not None:
@@ -86,9 +106,9 @@ class Episode(Session):
             self.board.busy[module] += change
 
     def leave(self, module: str, ran: bool = False) -> None:
-        if self.board is not None:
-            self.board.look(module, ran)
-            self.board.leave(module)
+        """`module`'s turn is over."""
+        self.look(module, ran)
+        self.release_calls(module)
 
     def start_model(self, name: str, prompt: Any, module: str) -> OpenCall:
         self.look(module)
@@ -115,6 +135,10 @@ class Episode(Session):
         if reads:
             self.read(module)
         opened = self.tool(name, parsed(arguments), Caller(module, self.pools))
+        # As they are now: the call is recorded when its module's turn is over, perhaps cycles later.
+        opened.own_losers = [
+            (gate, replace(each, item=gate.loser_id(each))) for gate, each in opened.own_losers
+        ]
         self.calls[id(opened)] = "tool", opened
         self.busy(module, +1)
         return opened
@@ -125,22 +149,22 @@ class Episode(Session):
         """A call that makes a selection, or proposes a loser again, names the loser and does not use it."""
         if id(opened) not in self.calls:
             return
-        before = [
-            (
-                gate,
-                gate.decisions,
-                [each for each in (*gate.losers, *pool.offers()) if each.lost_in is not None],
-            )
+        decisions = {gate: gate.decisions for gate in self.pools}
+        losers = [
+            (gate, replace(offer))
             for gate, pool in self.pools.items()
+            for offer in (*gate.losers, *pool.offers())
+            if offer.lost_in is not None and offer.item in opened.inputs
         ]
+
+        def spared(gate: Gate, offer: Offer) -> bool:
+            decided = gate.decisions > decisions[gate] and gate.selector in (opened.module, None)
+            return decided or self._is_open(gate, offer)
+
         if self.look(opened.module, sure=sure):
-            for gate, decisions, losers in before:
-                decided = gate.decisions > decisions and gate.selector in (opened.module, None)
-                again = {each.says for each in self.pools[gate].open}
-                spared = [each for each in losers if decided or each.says in again]
-                items = {each.item for each in spared}
-                opened.inputs = [item for item in opened.inputs if item not in items]
-                opened.own_losers = [pair for pair in opened.own_losers if pair[1] not in spared]
+            items = {offer.item for gate, offer in losers if spared(gate, offer)}
+            opened.inputs = [item for item in opened.inputs if item not in items]
+            self._spare(opened, spared)
         if result is not None:
             opened.call.result(result)
         self.close(opened, status, **fields)

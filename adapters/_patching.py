@@ -122,30 +122,32 @@ def watch(cls: type, name: str, start: Start, inherited: bool = True) -> None:
     replace(cls, name, lambda original: watching(original, start), inherited)
 
 
+@contextmanager
+def during(watch: Watch | None) -> Iterator[list[Any]]:
+    """The block is the watched call. It puts its result in the list."""
+    result: list[Any] = [None]
+    if watch is None:
+        yield result
+        return
+    try:
+        with at(watch.place):
+            yield result
+    except BaseException as error:
+        watch.end(None, error)
+        raise
+    watch.end(result[0], None)
+
+
 def watching(original: Any, start: Start) -> Any:
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if (watch := started(start, _invocation(args, kwargs, True))) is None:
-            return original(*args, **kwargs)
-        try:
-            with at(watch.place):
-                result = original(*args, **kwargs)
-        except BaseException as error:
-            watch.end(None, error)
-            raise
-        watch.end(result, None)
-        return result
+        with during(started(start, _invocation(args, kwargs, True))) as result:
+            result[0] = original(*args, **kwargs)
+        return result[0]
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        if (watch := started(start, _invocation(args, kwargs))) is None:
-            return await original(*args, **kwargs)
-        try:
-            with at(watch.place):
-                result = await original(*args, **kwargs)
-        except BaseException as error:
-            watch.end(None, error)
-            raise
-        watch.end(result, None)
-        return result
+        with during(started(start, _invocation(args, kwargs))) as result:
+            result[0] = await original(*args, **kwargs)
+        return result[0]
 
     def stream(*args: Any, **kwargs: Any) -> Any:
         return kind(original(*args, **kwargs), lambda: started(start, _invocation(args, kwargs)))
@@ -170,7 +172,8 @@ class _Stream:
     def __init__(self, inner: Any, start: Watch | Callable[[], Watch | None]) -> None:
         """A watch that is under way, or what starts one at the first step."""
         self._inner = inner
-        self._start, self._watch = (None, start) if isinstance(start, Watch) else (start, None)
+        self._start: Callable[[], Watch | None] | None = None if isinstance(start, Watch) else start
+        self._watch: Watch | None = start if isinstance(start, Watch) else None
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -205,7 +208,7 @@ class Stream(_Stream, Generator[Any, Any, Any]):
         with self._step():
             return self._passed(next(self._inner) if value is None else self._inner.send(value))
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         with self._step():
             return self._passed(self._inner.throw(*error))
 
@@ -221,7 +224,7 @@ class AsyncStream(_Stream, AsyncGenerator[Any, Any]):
         with self._step():
             return self._passed(await (anext(self._inner) if value is None else self._inner.asend(value)))
 
-    async def athrow(self, *error: Any) -> Any:  # type: ignore[override]
+    async def athrow(self, *error: Any) -> Any:
         with self._step():
             return self._passed(await self._inner.athrow(*error))
 

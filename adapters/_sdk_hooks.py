@@ -64,7 +64,7 @@ def _hook(sdk: str, client: type, method: str, read: Reader) -> None:
             return None
         try:
             request = read(Invocation(args[0], args[1:], kwargs))
-            return request and exchange(sdk, request)
+            return None if request is None else exchange(sdk, request)
         except Exception as error:
             if (place := here()) is None:
                 logging.getLogger("gwtrace").warning(
@@ -111,9 +111,13 @@ def _follow(opened: Exchange, result: Any) -> Any:
             _after(inner, "close", lambda _: opened.end(GeneratorExit()))
         elif hasattr(inner, "http_response") and not inner.http_response.is_closed:
             followed: list[object] = []
-            _after(
-                inner, "parse", lambda parsed: followed or followed.append(_follow(opened, parsed) is None)
-            )
+
+            def parsed(value: Any) -> None:
+                if not followed:
+                    followed.append(None)
+                    _follow(opened, value)
+
+            _after(inner, "parse", parsed)
             _after(inner, "close", lambda _: opened.end(GeneratorExit() if followed else None))
         else:
             if hasattr(inner, "http_response"):

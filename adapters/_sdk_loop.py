@@ -41,13 +41,16 @@ class Loop:
     options: list[str] = field(default_factory=list)
     memory_tool: str | None = None
     last: Ending = ("ok", None, None)
+    under_way: int = 0
 
     @property
     def ending(self) -> Ending:
+        if self.under_way:
+            return ending_of(GeneratorExit())
         return _AWAITING if any(opened for _, opened in self.asked) else self.last
 
     def ask(self, tools: list[ToolRequest], module: str) -> None:
-        """A call is opened now, since the state that it acts on may have changed by the time it is known of."""
+        """A call is opened now: by the time its result is sent, the state it acted on may have changed."""
         for tool in tools:
             name = tool.name if tool.name in self.options else UNKNOWN
             opened = self.episode.start_tool(name, tool.arguments, module, reads=False)
@@ -104,7 +107,7 @@ _claimed: set[Call] = set()
 
 
 def _continued(request: Request, opening: str | None) -> Loop | None:
-    """The loop that asked for these results. Ids may be missing or repeat, so its first message counts too."""
+    """The loop that asked for these results. Ids may repeat, so its first message counts too."""
     keys = {result.key for result in request.results}
     with _lock:
         askers = (
@@ -173,11 +176,10 @@ def exchange(sdk: str, request: Request) -> Exchange | None:
     if place is not None and place.inside == "model":
         return None
     if place is None or place.episode.framework != NAME:
-        graph = _graph_node()
-        if (
-            host := graph or (place and (place.episode, Caller(place.module, place.episode.pools)))
-        ) is not None:
-            return _hosted(request, *host)
+        if (node := _graph_node()) is not None:
+            return _hosted(request, *node)
+        if place is not None:
+            return _hosted(request, place.episode, Caller(place.module, place.episode.pools))
     if place is not None:
         return _in_loop(request, place.episode.notes["loop"], place)
     if (tracer := default_tracer()) is None:
@@ -220,16 +222,21 @@ def _in_loop(request: Request, loop: Loop, place: Place) -> Exchange | None:
     episode = loop.episode
     with episode.guard():
         loop.answer(request.results)
+        if request.results and not request.options:
+            # A conversation that the server keeps has its tools there.
+            request.options, request.memory_tool = loop.options, loop.memory_tool
         loop.options, loop.memory_tool = request.options, request.memory_tool
         episode.instructed(place.module, request.instructions)
         episode.look(place.module)
         opened = _open(episode, request, Caller(place.module, episode.pools))
 
         def ended(reply: Reply, error: BaseException | None) -> None:
-            _close(episode, opened, request, reply, error)
-            if error is None and not reply.failed and not episode.ended:
-                loop.options = request.options
-                loop.ask(list(reply.tools.values()), place.module)
+            loop.under_way -= 1
+            with episode.guard():
+                _close(episode, opened, request, reply, error)
+                if error is None and not reply.failed and not episode.ended:
+                    loop.options = request.options
+                    loop.ask(list(reply.tools.values()), place.module)
             # A program that goes on after a failed request has dealt with it.
             stops = error is not None and (loop.inferred or not isinstance(error, Exception))
             failed = reply.failed and loop.inferred
@@ -239,6 +246,7 @@ def _in_loop(request: Request, loop: Loop, place: Place) -> Exchange | None:
             elif loop.inferred:
                 loop.finish(loop.last)
 
+        loop.under_way += 1
         return Exchange(episode, request, ended)
     if loop.inferred:
         loop.finish(("error", "lost", None))

@@ -80,7 +80,8 @@ def _start(call: Invocation) -> Watch | None:
     episode, leave = entered
     with episode.guard():
         _watch_parts(team, agents)
-    thread, answered = getattr(team, "_team_id", None), []
+    thread = getattr(team, "_team_id", None)
+    answered: list[bool] = []
 
     def done(_: Any, error: BaseException | None) -> None:
         stopped = episode.notes.pop(("stopped", thread), None)

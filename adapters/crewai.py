@@ -3,6 +3,7 @@
 Handlers on CrewAI's event bus run later, on other threads. A stream sink gets each event as it happens.
 """
 
+import asyncio
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar, Unpack
@@ -63,7 +64,7 @@ def _role(agent: Any) -> str:
 
 def _start(call: Invocation, resumes: bool = False) -> Watch | None:
     root = call.target
-    is_crew, is_flow, is_agent = (isinstance(root, kind) for kind in _kinds())
+    _, is_flow, is_agent = (isinstance(root, kind) for kind in _kinds())
     # These return at once, and the work is done by a second call.
     defers = getattr(root, "stream", False) and not resumes
     if defers or (is_flow and not _is_users_flow(root)) or (is_agent and call.is_plain and _in_event_loop()):
@@ -100,7 +101,7 @@ def _start(call: Invocation, resumes: bool = False) -> Watch | None:
 
 
 def _in_event_loop() -> bool:
-    return framework("asyncio", _NAME)._get_running_loop() is not None
+    return asyncio._get_running_loop() is not None
 
 
 @dataclass
@@ -195,6 +196,8 @@ class _Listener:
     def _on_llm_call_started(self, _source: Any, event: Any, module: str) -> None:
         if (retried := self._calls.pop(event.call_id, None)) is not None:
             self.episode.close(retried, "error")
+        if offered := [get(get(tool, "function") or tool, "name") for tool in event.tools or ()]:
+            self._tools[module] = [name for name in offered if name]
         prompt = [get(each, "content") or each for each in entries(event.messages)]
         self._calls[event.call_id] = self.episode.start_model(event.model or UNKNOWN, prompt, module)
 

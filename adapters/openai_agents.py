@@ -32,18 +32,15 @@ def trace(agent: A, to: Target, *workspaces: Declaration, **options: Unpack[Opti
 
 
 @cache
-def install() -> bool:
+def install() -> None:
     """The SDK's tracing is left alone: it may be off, and other libraries replace its processors."""
     agents = framework("agents", _NAME)
-    if not hasattr(agents, "RunHooks"):
-        return False
     watch(agents.run.AgentRunner, "run", _start)
     watch(agents.run.AgentRunner, "run_streamed", _start)
     watch(agents.Agent, "get_all_tools", _tools_offered)
     # No hook tells a tool's result from the message that the SDK puts in the place of its exception.
     failed = agents.tool.maybe_invoke_function_tool_failure_error_function
     agents.tool.maybe_invoke_function_tool_failure_error_function = watching(failed, _tool_failed)
-    return True
 
 
 def _start(call: Invocation) -> Watch | None:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, TypeVar, Unpack
 
 from ._declaration import Declaration
-from ._episode import PAUSED_CALL, Ending, Episode
+from ._episode import PAUSED_CALL, Ending, Episode, ending_of
 from ._patching import Invocation, Place, Watch, at, replace, watching
 from ._session import OpenCall
 from ._tracer import CALLS, STATE, Options, Target, Tracer, enter, framework, is_traced, mark, tracer_of
@@ -44,6 +44,7 @@ class _Capability:
         self._agent, self._answers = agent, answers
         self._place: Place | None = None
         self._asked: OpenCall | None = None
+        self._cut = False
 
     def get_ordering(self) -> Any:
         return framework("pydantic_ai.capabilities", _NAME).CapabilityOrdering(position="innermost")
@@ -62,6 +63,7 @@ class _Capability:
             prompt = [instructions, *(_said(part) for message in messages for part in message.parts)]
             if self._asked is not None:
                 place.episode.close(self._asked, "cancelled")
+            self._cut = False
             self._asked = place.episode.start_model(request_context.model.model_name, prompt, place.module)
 
         self._guarded(start)
@@ -69,7 +71,8 @@ class _Capability:
 
     async def after_model_request(self, ctx: Any, *, request_context: Any, response: Any) -> Any:
         def end(place: Place) -> None:
-            if self._asked is not None and response.state == "interrupted":
+            if self._asked is not None and response.state in ("interrupted", "incomplete"):
+                self._cut = True
                 place.episode.close(self._asked, "cancelled")
             elif self._asked is not None:
                 offered = request_context.model_request_parameters
@@ -81,7 +84,7 @@ class _Capability:
         return response
 
     async def on_model_request_error(self, ctx: Any, *, request_context: Any, error: Exception) -> Any:
-        self._guarded(lambda place: self._asked and place.episode.close(self._asked, error=error))
+        self._guarded(lambda place: place.episode.close(self._asked, error=error) if self._asked else None)
         raise error
 
     async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
@@ -126,7 +129,7 @@ class _Capability:
                 if self._asked is not None and isinstance(error, Exception) and not _is_cancel(error):
                     episode.close(self._asked, error=error)
                 episode.leave(name)
-            leave(_ending(result, error))
+            leave(ending_of(GeneratorExit()) if self._cut and error is None else _ending(result, error))
 
         self._place = Place(episode, name)
         return Watch(self._place, done)
@@ -141,9 +144,6 @@ def _ending(result: Any, error: BaseException | None) -> Ending:
         return "cancelled" if _is_cancel(error) else None, None, error
     if type(result.output).__name__ == "DeferredToolRequests":
         return "paused", "approval" if result.output.approvals else "deferred_call", None
-    last = result.all_messages()[-1:]
-    if any(getattr(each, "state", None) in ("interrupted", "incomplete") for each in last):
-        return "cancelled", "stream_closed", None
     return None, None, None
 
 

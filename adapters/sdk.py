@@ -10,7 +10,7 @@ from gwtrace.instrumenting.imports import after_import
 from . import _sdk_hooks as hooks
 from ._declaration import Declaration
 from ._episode import ending_of
-from ._patching import Invocation, Place, Watch, at, here, watching
+from ._patching import Invocation, Place, Watch, at, during, here, started, watching
 from ._sdk_loop import AGENT, NAME, Loop
 from ._tracer import CALLS, MEMORY, Options, Target, tracer_of
 
@@ -29,20 +29,19 @@ def trace(
     agent's whole memory, so that a run which never uses it says so.
     """
     _install()
-    covers = [*CALLS, *(MEMORY if memory else ())]
-    episode = tracer_of(to, workspaces, **options).start(NAME, AGENT, covers, input)
-    loop = episode.notes["loop"] = Loop(episode)
-    with episode.guard():
-        episode.watch_state(None)
-    place = Place(episode, AGENT)
-    whole = Watch(place, lambda _, error: loop.finish(ending_of(error) if error else loop.ending))
-    try:
-        with at(place):
-            yield
-    except BaseException as error:
-        whole.end(None, error)
-        raise
-    whole.end(None, None)
+    tracer = tracer_of(to, workspaces, **options)
+
+    def start(_: Invocation) -> Watch:
+        episode = tracer.start(NAME, AGENT, [*CALLS, *(MEMORY if memory else ())], input)
+        loop = episode.notes["loop"] = Loop(episode)
+        with episode.guard():
+            episode.watch_state(None)
+        return Watch(
+            Place(episode, AGENT), lambda _, error: loop.finish(ending_of(error) if error else loop.ending)
+        )
+
+    with during(started(start, Invocation(None, (), {}))):
+        yield
 
 
 @contextmanager

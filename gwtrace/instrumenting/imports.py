@@ -13,6 +13,9 @@ GROUP = "gwtrace.adapters"
 THROUGH_SPANS = ("agent_framework", "strands", "smolagents", "llama_index.core")
 """Frameworks without an adapter. That one was imported explains an empty trace."""
 
+# Many programs have a package of their own with this name.
+_SIGNS = {"agents": "RunHooks"}
+
 _waiting: dict[str, list[Callable[[], object]]] = {}
 
 
@@ -78,11 +81,12 @@ def install_on_import(adapters: Mapping[str, str]) -> None:
 
 
 def _install(module: str, installer: str) -> None:
-    """An installer returns False if the module is not its framework, and only has the same name."""
+    if not hasattr(sys.modules[module], _SIGNS.get(module, "__name__")):
+        return
     home, _, function = installer.partition(":")
     try:
-        if getattr(import_module(home), function)() is not False:
-            note("imported", module)
+        getattr(import_module(home), function)()
+        note("imported", module)
     except Exception as error:
         import logging
 

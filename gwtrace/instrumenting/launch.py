@@ -111,7 +111,7 @@ def _explain(notes: Mapping[str, Mapping[str, None]], path: str) -> list[tuple[s
     if notes["failed"]:
         why = f"an adapter does not fit {listed('failed')}", "upgrade the framework, or gwtrace"
     elif notes["spans"]:
-        why = f"{listed('spans')} has no adapter", "add gwtrace.SpanProcessor to its tracer provider"
+        why = f"{listed('spans')} has no adapter", "add gwtrace's SpanProcessor to its tracer provider"
     elif notes["imported"]:
         why = (
             f"the program imported {listed('imported')}, and started no run",
