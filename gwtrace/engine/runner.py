@@ -11,6 +11,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from gwtrace.engine.batches import Batch, plan
+from gwtrace.engine.choice import AnyTrace
 from gwtrace.engine.schema_check import valid_event
 from gwtrace.engine.sql_files import SqlFile, code_of, sql_folder, views_for
 from gwtrace.events import FIELDS, KINDS
@@ -25,25 +26,29 @@ Progress = Callable[[int, int], None]
 
 
 def each_batch(
-    trace: Trace,
+    trace: AnyTrace,
     queries: Sequence[str],
     job: Callable[[DuckDBPyConnection], T],
     progress: Progress | None = None,
     *,
     live: bool = False,
     all_fields: bool = False,
+    planner: Callable[[Trace], list[Batch]] = plan,
 ) -> Iterator[T]:
     """Run `job` on each batch of runs, on several threads, and yield its results in a fixed order.
 
     The job's connection has `events` and the views that `queries` draw on. Of the fields, `events` has
     those that any of this SQL names, unless `all_fields`.
     """
+    if not isinstance(trace, Trace):
+        yield from trace.each_batch(queries, job, progress, live=live, all_fields=all_fields)
+        return
     views = [view for view in views_for(["FROM sources", *queries]) if view.name != "events"]
     words = set(re.findall(r"\w+", code_of("\n".join([*queries, *(view.sql for view in views)]))))
     fields = [field for field in FIELDS if all_fields or field in words]
     if progress:
         progress(0, trace.rows)
-    batches = plan(trace)
+    batches = planner(trace)
     if sum(batch.rows for batch in batches) != trace.rows:
         raise _miscounted()
 

@@ -27,13 +27,13 @@ class TraceFile:
     path: Path
     held: BufferedReader | None = None
     """The file as it was when found, even if it has since been replaced or removed."""
-    url: str | None = None
-    """The object that this is a copy of."""
+    label: str | None = None
+    """What the user knows it by, if not its path: the object that it is a copy of, say."""
 
     @property
     def name(self) -> str:
         """What to call it in a message."""
-        return self.url or str(self.path)
+        return self.label or str(self.path)
 
     @property
     def is_journal(self) -> bool:

@@ -31,4 +31,4 @@ def fetch(sizes: s3.Sizes, stack: ExitStack) -> list[TraceFile]:
         s3.download(sizes, copies, folder)
     except FileNotFoundError as error:
         raise FilesChanged(str(error), "try again") from None
-    return [TraceFile(copy, url=f"s3://{path}") for path, copy in copies.items()]
+    return [TraceFile(copy, label=f"s3://{path}") for path, copy in copies.items()]

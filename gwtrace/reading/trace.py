@@ -21,7 +21,11 @@ T = TypeVar("T")
 
 MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 320
-_ATTEMPTS = 5
+ATTEMPTS = 5
+
+
+class NoEvents(TraceError):
+    """The files are sound, and hold nothing."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,10 @@ class Trace:
         """SQL for every row, duplicates included: the fields of the standard, `misfit` and `origin`."""
         return select_parts(self.parts)
 
-    def originals(self, origins: Iterable[int]) -> dict[int, tuple[str, Any]]:
-        """For each origin: its place in words, and the event as its file has it."""
+    def originals(
+        self, origins: Iterable[int], keep: Callable[[Any], Any] = lambda event: event
+    ) -> dict[int, tuple[str, Any]]:
+        """For each origin: its place in words, and what `keep` makes of the event as its file has it."""
         rows = defaultdict(list)
         for origin in origins:
             rows[origin >> ROW_BITS].append(origin & ((1 << ROW_BITS) - 1))
@@ -55,13 +61,13 @@ class Trace:
                 self.lines.events(wanted) if part.layout.staged else parquet_events(self.db, part, wanted)
             )
             found.update({(number << ROW_BITS) + row: event for row, event in events.items()})
-        return found
+        return {origin: (place, keep(event)) for origin, (place, event) in found.items()}
 
 
 def read_trace(paths: Iterable[PathLike], job: Callable[[Trace], T], *, live: bool = False) -> T:
     """Run `job` on the open trace, and again if compaction takes a file from under it."""
     paths = list(paths)
-    for _ in range(_ATTEMPTS - 1):
+    for _ in range(ATTEMPTS - 1):
         try:
             with open_trace(paths, live=live) as trace:
                 return job(trace)
@@ -72,19 +78,28 @@ def read_trace(paths: Iterable[PathLike], job: Callable[[Trace], T], *, live: bo
 
 
 @contextmanager
-def open_trace(paths: Iterable[PathLike], *, live: bool = False) -> Iterator[Trace]:
-    """With `live`, a JSON Lines file may be empty or end in a torn line, as a journal always may."""
+def open_trace(
+    paths: Iterable[PathLike],
+    *,
+    live: bool = False,
+    hold: Callable[[ExitStack], list[TraceFile]] | None = None,
+    threads: int | None = None,
+) -> Iterator[Trace]:
+    """With `live`, a JSON Lines file may be empty or end in a torn line, as a journal always may.
+
+    `hold` gives the files, if they have been found already.
+    """
     if not (paths := list(paths)):
         raise TraceError("no trace was named", "give a file, a folder or a glob")
     with ExitStack() as stack:
         try:
-            files = snapshot(paths, stack)
+            files = hold(stack) if hold else snapshot(paths, stack)
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gwtrace-")))
             lines = JsonLines(scratch, live)
             parquet = [file for file in files if not _add_if_lines(file, lines)]
         except OSError as error:
             raise TraceError(f"cannot read {error.filename or 'the trace'}: {error.strerror}") from error
-        threads = min(_cores(), MOST_THREADS)
+        threads = min(threads or _cores(), MOST_THREADS)
         db = stack.enter_context(_connect(scratch, threads))
         try:
             parts = describe(db, parquet)
@@ -92,7 +107,7 @@ def open_trace(paths: Iterable[PathLike], *, live: bool = False) -> Iterator[Tra
                 parts.append(_stage(db, lines, scratch, len(parts)))
             trace = Trace(db, threads, scratch, files, parts, lines)
             if not trace.rows:
-                raise TraceError(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")
+                raise NoEvents(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")
             yield trace
         except duckdb.OutOfMemoryException as error:
             raise TraceError(

@@ -1,0 +1,64 @@
+"""Which engine runs a job: this process, or Spark."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, Protocol, TypeVar
+
+from duckdb import DuckDBPyConnection
+
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import PathLike
+from gwtrace.reading.trace import Trace, read_trace
+
+T = TypeVar("T")
+Engine = Literal["local", "spark"]
+
+
+class DataFrame(Protocol):
+    """A PySpark DataFrame of events."""
+
+    @property
+    def sparkSession(self) -> Any: ...
+
+
+class Spread(Protocol):
+    """A trace on other machines. The methods are those of `runner.each_batch` and `Trace.originals`."""
+
+    def each_batch(
+        self,
+        queries: Sequence[str],
+        job: Callable[[DuckDBPyConnection], T],
+        progress: Callable[[int, int], None] | None,
+        *,
+        live: bool,
+        all_fields: bool,
+    ) -> Iterator[T]: ...
+
+    def originals(self, origins: Iterable[int], keep: Callable[[Any], Any]) -> dict[int, tuple[str, Any]]: ...
+
+
+Source = PathLike | Iterable[PathLike] | DataFrame
+AnyTrace = Trace | Spread
+
+
+def read_with(
+    engine: Engine | None, sources: Sequence[Source], job: Callable[[AnyTrace], T], *, live: bool = False
+) -> T:
+    """Run `job` on the trace. By default files are read here, and a DataFrame where it lies."""
+    if engine not in (None, "local", "spark"):
+        raise TraceError(f"there is no engine called {engine}", "choose local or spark")
+    frames = [each for each in sources if hasattr(each, "sparkSession")]
+    if frames and (sources[1:] or engine == "local"):
+        raise TraceError("a DataFrame is checked alone, and on Spark", "join several with unionByName")
+    paths = [] if frames else flatten_paths(sources)
+    if not frames and engine != "spark":
+        return read_trace(paths, job, live=live)
+    try:
+        from gwtrace.spark.driver import read_files, read_frame
+    except ModuleNotFoundError as error:
+        raise TraceError(f"the Spark engine needs {error.name}", "install gwtrace's `spark` extra") from None
+    return read_frame(frames[0], job) if frames else read_files(paths, job, live)
+
+
+def flatten_paths(paths: Iterable[Any]) -> list[PathLike]:
+    return [path for each in paths for path in ([each] if isinstance(each, str | os.PathLike) else each)]
