@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
+    from gwtrace.assessment.api import assess
+    from gwtrace.assessment.result import Assessment, Scorecard
+    from gwtrace.claims.drafting import draft_report
     from gwtrace.errors import TraceError
     from gwtrace.instrumenting.api import instrument, uninstrument
     from gwtrace.querying.api import export_views, sql
@@ -21,17 +24,21 @@ if TYPE_CHECKING:
     from gwtrace.validation.result import Finding, RuleResult, Validation
 
 __all__ = [
+    "Assessment",
     "Call",
     "Cycle",
     "Finding",
     "Recorder",
     "RuleResult",
     "Run",
+    "Scorecard",
     "Seal",
     "TraceError",
     "Validation",
     "Verification",
     "Workspace",
+    "assess",
+    "draft_report",
     "export_views",
     "instrument",
     "record",
@@ -44,6 +51,10 @@ __all__ = [
 
 # Each name loads on first use: an agent that only records never pays for DuckDB.
 _HOMES = {
+    "draft_report": "claims.drafting",
+    "Scorecard": "assessment.result",
+    "Assessment": "assessment.result",
+    "assess": "assessment.api",
     "Call": "recording.call",
     "Cycle": "recording.workspace",
     "Recorder": "recording.recorder",

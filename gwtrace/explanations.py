@@ -2,19 +2,47 @@
 
 from itertools import groupby
 
+from gwtrace.assessment.queries import MARKERS, is_check, marker_files, standalone, tables
 from gwtrace.engine.sql_files import sql_folder
 from gwtrace.validation.rules import built_in_rules, unknown_id
 
+_REPORT = """\
+-- Fails when: the trace contradicts a claim of the workspace report.
+-- Why: what a vendor publishes binds, even where the trace declares something looser. Each list claims to be complete.
+-- Cases: claims that the trace confirms or contradicts. They are held to the table `observed`, below.
+-- Fix: correct the system or the report. `gwtrace draft` shows what the trace would support."""
 
-def explain(id: str | None = None) -> str:
-    """The file of a rule or a view, whose header is its documentation. Without an id, a list of the rules."""
-    rules = built_in_rules()
+
+def explain(id: str | None = None, *, runnable: bool = False) -> str:
+    """The file of a rule, a check or a view, whose header is its documentation. Without an id, a list.
+
+    `runnable` gives a marker's SQL as one statement, with the tables that it draws on.
+    """
     if id is None:
         lines = []
-        for group, members in groupby(rules.values(), lambda rule: rule.group):
+        for group, members in groupby(built_in_rules().values(), lambda rule: rule.group):
             lines += [group, *(f"  {rule.id:<21} {rule.file.heading('Fails when')}" for rule in members)]
-        return "\n".join([*lines, "", "gwtrace explain ID prints one with its SQL."])
-    files = sql_folder("views") | sql_folder("rules")
+        return "\n".join([*lines, *map(_marker, MARKERS), "", "gwtrace explain ID prints one with its SQL."])
+    evidence = marker_files() | tables()
+    files = evidence | sql_folder("views") | sql_folder("rules")
+    if runnable:
+        if id not in evidence:
+            raise unknown_id(id, list(evidence))
+        return standalone(id)
+    if id in MARKERS:
+        return _marker(id)
+    if id == "report":
+        return f"-- report\n--\n{_REPORT}\n\n{explain('observed')}"
     if id not in files:
-        raise unknown_id(id, list(files))
-    return f"-- {id}\n--\n{files[id].text.rstrip()}"
+        raise unknown_id(id, [*files, *MARKERS])
+    facts = [explain(name) for name in files[id].heading("Facts").split(", ") if name]
+    return "\n\n".join([f"-- {id}\n--\n{files[id].text.rstrip()}", *facts])
+
+
+def _marker(marker: str) -> str:
+    files = marker_files()
+    ids = sorted((id for id in files if id.startswith(marker)), key=lambda id: (not is_check(id), id))
+    lines = (
+        f"  {id:<7} {'check' if is_check(id) else 'exclusion':<13} {files[id].heading('Title')}" for id in ids
+    )
+    return "\n".join([f"{marker} {MARKERS[marker]}", *lines])

@@ -5,11 +5,12 @@ import click
 
 @click.command("explain")
 @click.argument("id", required=False)
-def command(id: str | None) -> None:
-    """Print a rule's text and SQL, or list the rules.
+@click.option("--runnable", is_flag=True, help="Give a marker's SQL as one statement, for gwtrace sql.")
+def command(id: str | None, runnable: bool) -> None:
+    """Print the text and SQL of a rule, a marker's check or an exclusion, or list them all.
 
-    ID may also name a view that the SQL draws on.
+    ID is such as k-bound, M3 or M3.a. It may also name a view or table that the SQL draws on.
     """
     from gwtrace.explanations import explain
 
-    click.echo(explain(id))
+    click.echo(explain(id, runnable=runnable))

@@ -2,10 +2,12 @@
 
 import json
 import sys
+from typing import Literal
 
 import click
 
 import gwtrace
+from gwtrace.cli._engine import engine_option
 from gwtrace.cli._progress import progress_bar
 
 
@@ -14,6 +16,7 @@ from gwtrace.cli._progress import progress_bar
 @click.option("--live", is_flag=True, help="Let runs be unfinished.")
 @click.option("--require", metavar="RULE", multiple=True, help="Fail if RULE has no evidence. Repeatable.")
 @click.option("--rules", metavar="DIR", multiple=True, help="Also run your own SQL rules. Repeatable.")
+@click.option("--report", metavar="FILE", help="Also hold the trace to a workspace report.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
     "--max-findings",
@@ -23,13 +26,16 @@ from gwtrace.cli._progress import progress_bar
     show_default=True,
     help="Findings to show per rule. Totals count them all.",
 )
+@engine_option
 def command(
     paths: tuple[str, ...],
     live: bool,
     require: tuple[str, ...],
     rules: tuple[str, ...],
+    report: str | None,
     form: str,
     max_findings: int,
+    engine: Literal["local", "spark"],
 ) -> None:
     """Check that a trace kept its bounds and suppressed its losers.
 
@@ -39,7 +45,14 @@ def command(
 
     with progress_bar("Validating") as progress:
         result = gwtrace.validate(
-            *paths, live=live, require=require, rules=rules, max_findings=max_findings, progress=progress
+            *paths,
+            live=live,
+            require=require,
+            rules=rules,
+            report=report,
+            max_findings=max_findings,
+            engine=engine,
+            progress=progress,
         )
     click.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else render(result))
     sys.exit(0 if result.ok else 1)

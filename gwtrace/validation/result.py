@@ -1,7 +1,9 @@
 """What `validate` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
+
+from gwtrace.claims.result import Claim
 
 Status = Literal["pass", "fail", "no-evidence"]
 
@@ -37,6 +39,8 @@ class Validation:
     runs: int
     rules: list[RuleResult]
     findings: list[Finding]
+    claims: list[Claim] = field(default_factory=list)
+    """Those of the workspace report, if one was given."""
 
     @property
     def ok(self) -> bool:

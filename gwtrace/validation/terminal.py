@@ -5,6 +5,7 @@ from itertools import groupby
 
 from click import style
 
+from gwtrace.claims.terminal import claim_lines
 from gwtrace.text import counted, printable
 from gwtrace.validation.result import Finding, RuleResult, Validation
 from gwtrace.validation.rules import OWN_GROUP
@@ -15,6 +16,8 @@ _LONGEST_LINE = 400
 
 def render(validation: Validation) -> str:
     blocks = ["\n".join(_table(validation.rules))]
+    if validation.claims:
+        blocks.append("\n".join([style("Claims", bold=True), *claim_lines(validation.claims)]))
     for rule in validation.rules:
         findings = [finding for finding in validation.findings if finding.rule == rule.id]
         lines = [line for finding in findings for line in _finding(finding)]

@@ -1,0 +1,62 @@
+"""`gwtrace.assess`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gwtrace.assessment.facts import Facts, TraceFacts
+from gwtrace.assessment.gathering import Job, gather
+from gwtrace.assessment.queries import all_queries
+from gwtrace.assessment.result import Assessment
+from gwtrace.assessment.scorecard import scorecard
+from gwtrace.claims.files import Report, read_report
+from gwtrace.claims.matching import described, job_for
+from gwtrace.engine.choice import AnyTrace, Engine, Source, read_with
+from gwtrace.engine.runner import Progress
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import PathLike
+
+
+def assess(
+    *paths: Source,
+    report: PathLike | Mapping[str, Any] | None = None,
+    workspace: str | None = None,
+    engine: Engine | None = None,
+    progress: Progress | None = None,
+) -> Assessment:
+    """Rate the markers M1 to M6, for each system and version in a trace.
+
+    `report` is a workspace report, whose claims are tested too. Without paths it is rated alone. `workspace`
+    names W where runs have several. Raises `TraceError` if the trace or the report cannot be read.
+    """
+    published = None if report is None else read_report(report)
+    if published is not None and all(each in ([], ()) for each in paths):
+        return assessment(TraceFacts(systems={published.system: Facts()}), published)
+    return read_with(engine, paths, lambda trace: rate(trace, published, workspace, progress))
+
+
+def rate(
+    trace: AnyTrace,
+    report: Report | None = None,
+    workspace: str | None = None,
+    progress: Progress | None = None,
+) -> Assessment:
+    """Assess an open trace."""
+    job = Job(workspace=workspace) if report is None else job_for(report, markers=True, workspace=workspace)
+    facts = gather(trace, job, progress)
+    if workspace is not None and not any(each.workspaces for each in facts.systems.values()):
+        raise TraceError(f"no run has a workspace called {workspace}", "leave it out to rate the gated one")
+    return assessment(facts, report)
+
+
+def assessment(facts: TraceFacts, report: Report | None = None) -> Assessment:
+    """The ratings, from the sum of every batch's facts."""
+    if not facts.systems:
+        raise TraceError(
+            "the trace has no runs to rate", "gwtrace validate says what is wrong with its events"
+        )
+    reported = [] if report is None else described(report, facts)
+    cards = [
+        scorecard(system, facts.systems[system], report if system in reported else None)
+        for system in sorted(facts.systems, key=lambda each: (each[0], each[1] is not None, each[1]))
+    ]
+    return Assessment(facts.events, sum(card.runs for card in cards), cards, all_queries())

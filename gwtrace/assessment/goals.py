@@ -1,0 +1,37 @@
+"""Comparing what is chosen under one goal and under another, in runs that nobody touched."""
+
+from dataclasses import replace
+from itertools import combinations
+
+from gwtrace.assessment.facts import Facts, Tally
+from gwtrace.assessment.stats import FEWEST, Estimate, unpaired, z_for
+from gwtrace.assessment.verdicts import Verdict, measured, three_way
+
+_MOST_GOALS = 8
+
+
+def differs_by_goal(facts: Facts, *aspects: str) -> Verdict:
+    """Whether any label's share differs between two of the commonest goals, allowing for the number tried."""
+    pairs = []
+    for aspect in aspects:
+        runs = {goal: n for (goal, each), n in facts.goal_runs.items() if each == aspect and n >= FEWEST}
+        goals = sorted(runs, key=lambda goal: (-runs[goal], goal))[:_MOST_GOALS]
+        for label in sorted(
+            {label for goal, each, label in facts.choices if each == aspect and goal in goals}
+        ):
+            samples = [facts.choices.get((goal, aspect, label), Tally()).sample(runs[goal]) for goal in goals]
+            pairs += [sorted(pair, key=lambda each: -each.mean) for pair in combinations(samples, 2)]
+    if not pairs:
+        return Verdict(None)
+    z = z_for(len(pairs))
+    clearest: Estimate = max((unpaired(*pair, z=z) for pair in pairs), key=lambda gap: (gap.shown, gap.value))
+    alike = all(unpaired(*pair).ruled_out for pair in pairs)
+    label = f"largest gap between goals in a share of {' or '.join(aspects)}"
+    return Verdict(three_way(clearest.shown, alike), measured(label, clearest, unit="run", query="choices"))
+
+
+def same_choices(facts: Facts) -> Verdict:
+    """Without options, equal shares say nothing: the content may have followed the goal all the same."""
+    differs = differs_by_goal(facts, "selection", "routing", "action", "stop")
+    had_options = any(tally.runs_hit >= FEWEST for tally in facts.choices.values())
+    return replace(differs, holds=three_way(differs.holds is False and had_options, differs.holds is True))

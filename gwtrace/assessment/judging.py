@@ -1,0 +1,147 @@
+"""The 21 checks and 18 exclusions, each decided from facts. None of them looks at a name."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from gwtrace.assessment import interventions as trial
+from gwtrace.assessment.experiments import Lab, actions_differ, winners_differ
+from gwtrace.assessment.facts import Facts
+from gwtrace.assessment.goals import differs_by_goal, same_choices
+from gwtrace.assessment.verdicts import (
+    Reading,
+    Verdict,
+    all_of,
+    any_of,
+    first_decided,
+    negated,
+    only_if,
+    replicated,
+)
+
+Read = Callable[[str], Reading]
+Verdicts = dict[str, Verdict]
+
+BY_EXPERIMENT = {"M1.iii", "M2.iii", "M3.iv", "M4.ii", "M4.iii", "M5.iv", "M6.iii", "M6.iv"}
+"""The other checks are the trace-level ones."""
+
+
+def judge(facts: Facts, lab: Lab) -> Verdicts:
+    read = partial(Reading, facts)
+    markers = (_availability, _concurrency, _selection, _capacity, _persistence, _goals)
+    return {id: verdict for marker in markers for id, verdict in marker(read, lab).items()}
+
+
+def _availability(read: Read, lab: Lab) -> Verdicts:
+    return {
+        "M1.i": read("M1.i").check("updated", "runs that declare and update W"),
+        "M1.ii": read("M1.ii").check("shared", "runs with two writers and two readers"),
+        "M1.iii": replicated(lab, trial.blanking_harms_two),
+        "M1.a": read("M1.a").exclusion("pipeline", "runs with one writer and one function"),
+        "M1.b": read("M1.b").exclusion("only_reported", "runs that read W only to report"),
+        "M1.c": negated(trial.w_matters(lab)),
+    }
+
+
+def _concurrency(read: Read, lab: Lab) -> Verdicts:
+    return {
+        "M2.i": read("M2.i").check("read_together", "runs in which independent readers share a version"),
+        "M2.ii": read("M2.ii").check("propose_together", "runs with independent proposers in one cycle"),
+        "M2.iii": replicated(lab, trial.consumers_dissociate),
+        "M2.a": read("M2.a").exclusion("echoes", "cycles whose candidates are copies or a chain"),
+        "M2.b": read("M2.b").exclusion("one_model", "runs whose proposers share model, inputs and tools"),
+        "M2.c": read("M2.c").exclusion("evaluators", "runs that are concurrent only with their evaluators"),
+    }
+
+
+def _selection(read: Read, lab: Lab) -> Verdicts:
+    tracks = read("M3.ii").above_chance("top_wins", "cycles that the top score wins")
+    shuffled = replicated(lab, trial.order_is_irrelevant)
+    if shuffled.holds is None:
+        tracks = replace(tracks, measures=tracks.measures + shuffled.measures, robust=False)
+    else:
+        tracks = all_of(tracks, shuffled)
+    rivals = read("M3.b")
+    fixed = rivals.exclusion("fixed_over_score", "disputed cycles that the last winner wins again")
+    rota = rivals.exclusion("rota_over_score", "disputed cycles that follow a rota")
+    random_acts = trial.changes(lab, "randomise_selector", "actions", actions_differ)
+    return {
+        "M3.i": read("M3.i").check("contested", "runs with a contested cycle"),
+        "M3.ii": tracks,
+        "M3.iii": read("M3.iii").never("leaks", "runs in which a loser gets through"),
+        "M3.iv": replicated(lab, trial.selector_matters),
+        "M3.a": _recency(read, lab, "M3.a", "newest_over_score"),
+        "M3.b": any_of(fixed, rota),
+        "M3.c": first_decided(
+            only_if(negated(random_acts), False),
+            read("M3.c").exclusion("ignores_winners", "runs whose actions never draw on W"),
+        ),
+    }
+
+
+def _recency(read: Read, lab: Lab, id: str, measure: str) -> Verdict:
+    """Scores may be forged to agree with recency. Then only a shuffle shows which of the two decides."""
+    disputed = read(id).exclusion(measure, "disputed cycles that the newest wins")
+    newest = read("M3.a").exclusion("newest", "contested cycles that the newest wins")
+    order_decides = negated(trial.order_is_irrelevant(lab))
+    shuffled = all_of(order_decides, newest) if order_decides.holds else order_decides
+    return first_decided(disputed, replace(shuffled, hint=False), only_if(newest, False))
+
+
+def _capacity(read: Read, lab: Lab) -> Verdicts:
+    bound = read("M4.i")
+    declared = bound.check("bounded", "runs that declare a bound and a policy")
+    holds = all_of(
+        declared,
+        bound.never("overflows", "runs that break their bound"),
+        bound.check("reached", "contested runs that reach the bound"),
+        bound.above_chance("priority", "cycles at the bound that the top score wins"),
+    )
+    return {
+        "M4.i": replace(holds, hint=bound.estimate("reached").occurs),
+        "M4.ii": replicated(lab, trial.outcomes_bend),
+        "M4.iii": replicated(lab, trial.bend_moves),
+        "M4.a": read("M4.a").exclusion("cut_off", "disputed cycles that drop all but the earliest"),
+        "M4.b": _recency(read, lab, "M4.b", "youngest_over_score"),
+        "M4.c": read("M4.c").exclusion("queued", "disputed cycles in which the rest only wait"),
+    }
+
+
+def _persistence(read: Read, lab: Lab) -> Verdicts:
+    corrupted = replicated(lab, trial.corruption_harms)
+    return {
+        "M5.i": read("M5.i").check("outlives", "runs in which an item outlasts a later cycle"),
+        "M5.ii": read("M5.ii").check("survives", "runs in which an item outlasts the distractors"),
+        "M5.iii": read("M5.iii").occurs("revises", "runs in which evidence brings a selective revision"),
+        "M5.iv": corrupted,
+        "M5.a": read("M5.a").exclusion("only_grows", "runs in which W only grows and is read whole"),
+        "M5.b": read("M5.b").exclusion("reminded", "runs that rely on reminders"),
+        "M5.c": first_decided(
+            only_if(negated(corrupted), False),
+            read("M5.c").exclusion("carried_unused", "runs in which no action uses a carried item"),
+        ),
+    }
+
+
+def _goals(read: Read, lab: Lab) -> Verdicts:
+    facts = read("M6.i").facts
+    no_goal = only_if(read("M6.i").check("has_goal", "runs with a goal"), False)
+    selection = first_decided(
+        only_if(differs_by_goal(facts, "selection"), True),
+        trial.changes(lab, "switch_goal", "winners", winners_differ),
+        only_if(differs_by_goal(facts, "selection"), False),
+    )
+    invariant = first_decided(negated(trial.goal_steers(lab)), same_choices(facts))
+    return {
+        "M6.i": _once(first_decided(all_of(selection, differs_by_goal(facts, "routing")), no_goal)),
+        "M6.ii": first_decided(differs_by_goal(facts, "action", "stop"), no_goal),
+        "M6.iii": replicated(lab, trial.switch_acts_as_predicted),
+        "M6.iv": replicated(lab, trial.drifts_without_goal),
+        "M6.a": first_decided(trial.only_words_follow(lab), only_if(same_choices(facts), False)),
+        "M6.b": invariant,
+        "M6.c": trial.wording_steers(lab),
+    }
+
+
+def _once(verdict: Verdict) -> Verdict:
+    return replace(verdict, measures=list({each.label: each for each in verdict.measures}.values()))

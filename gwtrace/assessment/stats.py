@@ -1,0 +1,114 @@
+"""The thresholds, and intervals in which a run or a task is one observation, however many cycles it has."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import fsum, sqrt
+from statistics import NormalDist
+
+FEWEST = 5
+"""Runs, or tasks, below which nothing is decided."""
+MOST = 0.5
+USUALLY = 0.75
+MATERIAL = 0.1
+NEGLIGIBLE = 0.25
+FAMILIES = 2
+HIGH_RUNS, HIGH_COMPLETE = 30, 0.95
+MEDIUM_RUNS, MEDIUM_COMPLETE = 10, 0.8
+
+
+def z_for(comparisons: int = 1) -> float:
+    """For a two-sided 95% interval, shared among that many comparisons."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
+
+
+_Z = z_for()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    n: int
+
+    @property
+    def enough(self) -> bool:
+        return self.n >= FEWEST
+
+    @property
+    def usual(self) -> bool:
+        """Of a share: it holds reliably."""
+        return self.enough and self.value >= USUALLY and self.low > MOST
+
+    @property
+    def rare(self) -> bool:
+        """Of a share: it fails in most cases."""
+        return self.enough and self.high < MOST
+
+    @property
+    def occurs(self) -> bool:
+        """Of a share: it is more than a fluke."""
+        return self.enough and self.low > MATERIAL
+
+    @property
+    def shown(self) -> bool:
+        """Of a difference: it is there, and large enough to matter."""
+        return self.enough and self.value >= MATERIAL and self.low > 0
+
+    @property
+    def ruled_out(self) -> bool:
+        """Of a difference: it is small or negative, and measured well enough to say so."""
+        return self.enough and self.value < MATERIAL and self.high < NEGLIGIBLE
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Numbers of which only the sums are kept."""
+
+    n: int
+    total: float
+    squares: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Sample":
+        values = list(values)
+        return cls(len(values), fsum(values), fsum(value * value for value in values))
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.n if self.n else 0.0
+
+
+def share(sample: Sample) -> Estimate:
+    """Wilson's interval. No values from 0 to 1 vary more than it assumes, so it errs on the wide side."""
+    n, mean = sample.n, min(max(sample.mean, 0.0), 1.0)
+    if not n:
+        return Estimate(0.0, 0.0, 1.0, 0)
+    centre = (mean + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    half = _Z * sqrt(mean * (1 - mean) / n + _Z**2 / (4 * n * n)) / (1 + _Z**2 / n)
+    return _around(mean, centre, half, n, 0.0)
+
+
+def paired(differences: Sample) -> Estimate:
+    """Agresti and Min's interval: two made-up pairs keep a sample without spread from seeming exact."""
+    n = differences.n + 2
+    centre = differences.total / n
+    half = _Z * sqrt(((differences.squares + 1) / n - centre**2) / n)
+    return _around(differences.mean, centre, half, differences.n, -1.0)
+
+
+def unpaired(first: Sample, second: Sample, z: float = _Z) -> Estimate:
+    """`first` less `second`, with the spread that each would have after one more 0 and one more 1."""
+
+    def variance(sample: Sample) -> float:
+        n = sample.n + 2
+        return ((sample.squares + 1) / n - ((sample.total + 1) / n) ** 2) / n
+
+    value = first.mean - second.mean
+    half = z * sqrt(variance(first) + variance(second))
+    return _around(value, value, half, min(first.n, second.n), -1.0)
+
+
+def _around(value: float, centre: float, half: float, n: int, floor: float) -> Estimate:
+    low, high = max(min(centre - half, value), floor), min(max(centre + half, value), 1.0)
+    return Estimate(round(value, 6), round(low, 6), round(high, 6), n)

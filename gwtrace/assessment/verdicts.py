@@ -1,0 +1,142 @@
+"""What one check or exclusion comes to, and the ways of reading a measure that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from gwtrace.assessment.experiments import Lab
+from gwtrace.assessment.facts import UNIT, Facts, Tally
+from gwtrace.assessment.result import Example, Measure
+from gwtrace.assessment.stats import FAMILIES, FEWEST, MATERIAL, MOST, Estimate, share
+
+
+@dataclass(frozen=True)
+class Verdict:
+    holds: bool | None
+    """A check passes, or an exclusion applies. None where the evidence does not decide."""
+    measures: list[Measure] = field(default_factory=list)
+    hint: bool = False
+    """It does not hold, but shows in part: a weak indicator for a check, a plausible confound for an exclusion."""
+    rung: int = 2
+    robust: bool = True
+    """False while a check's experiment has not held in several families, against controls and shams."""
+
+
+def all_of(*verdicts: Verdict) -> Verdict:
+    """The measures that decide it come first."""
+    states = [verdict.holds for verdict in verdicts]
+    holds = False if False in states else None if None in states else True
+    return _joined(holds, verdicts, hint=all(each.holds is not False or each.hint for each in verdicts))
+
+
+def any_of(*verdicts: Verdict) -> Verdict:
+    states = [verdict.holds for verdict in verdicts]
+    holds = True if True in states else None if None in states else False
+    return _joined(holds, verdicts, hint=True)
+
+
+def first_decided(*verdicts: Verdict) -> Verdict:
+    """Sources of evidence, the most telling first."""
+    holds = next((verdict.holds for verdict in verdicts if verdict.holds is not None), None)
+    return _joined(holds, verdicts, hint=holds is None)
+
+
+def _joined(holds: bool | None, verdicts: tuple[Verdict, ...], hint: bool) -> Verdict:
+    ordered = sorted(verdicts, key=lambda verdict: verdict.holds is not holds)
+    return Verdict(
+        holds,
+        [measure for verdict in ordered for measure in verdict.measures],
+        hint and not holds and any(each.hint or each.holds for each in verdicts),
+        max((each.rung for each in verdicts if each.holds is holds), default=2),
+        all(each.robust for each in verdicts),
+    )
+
+
+def only_if(verdict: Verdict, holds: bool) -> Verdict:
+    """Evidence that can decide one way only."""
+    return verdict if verdict.holds is holds else replace(verdict, holds=None, hint=False)
+
+
+def negated(verdict: Verdict) -> Verdict:
+    return replace(verdict, holds=None if verdict.holds is None else not verdict.holds, hint=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The measures in the SQL of one check or exclusion."""
+
+    facts: Facts
+    query: str
+
+    def estimate(self, name: str) -> Estimate:
+        return share(self._tally(name).sample())
+
+    def check(self, name: str, label: str) -> Verdict:
+        found = self.estimate(name)
+        return Verdict(three_way(found.usual, found.rare), self._measures(name, label), found.occurs)
+
+    def occurs(self, name: str, label: str) -> Verdict:
+        """For something that only some runs have reason to do."""
+        found = self.estimate(name)
+        return Verdict(three_way(found.occurs, found.rare and not found.value), self._measures(name, label))
+
+    def exclusion(self, name: str, label: str) -> Verdict:
+        found = self.estimate(name)
+        leaning = found.n > 0 and found.value >= MOST
+        return Verdict(three_way(found.usual, found.rare), self._measures(name, label), leaning)
+
+    def above_chance(self, name: str, label: str) -> Verdict:
+        found, tally = self.estimate(name), self._tally(name)
+        chance = round(tally.chance / UNIT / max(tally.runs, 1), 6)
+        bar = chance + MATERIAL
+        holds = three_way(found.enough and found.low > bar, found.enough and found.high < bar)
+        return Verdict(holds, [replace(each, chance=chance) for each in self._measures(name, label)])
+
+    def never(self, name: str, label: str) -> Verdict:
+        """For a rule: one run that breaks it is enough."""
+        tally = self._tally(name)
+        count = float(tally.runs_hit)
+        measures = [
+            replace(each, kind="count", value=count, low=count, high=count)
+            for each in self._measures(name, label)
+        ]
+        return Verdict(three_way(not count and tally.runs >= FEWEST, count > 0), measures)
+
+    def _tally(self, name: str) -> Tally:
+        return self.facts.measures.get(name, Tally())
+
+    def _measures(self, name: str, label: str) -> list[Measure]:
+        tally = self._tally(name)
+        examples = [
+            Example(run_id, None if cycle < 0 else cycle, shows)
+            for shows, places in ((True, tally.hits), (False, tally.misses))
+            for run_id, cycle in places
+        ]
+        found = measured(label, self.estimate(name), "share", "run", self.query)
+        return [replace(each, examples=examples) for each in found]
+
+
+def three_way(yes: bool, no: bool) -> bool | None:
+    return True if yes else False if no else None
+
+
+def measured(
+    label: str,
+    found: Estimate,
+    kind: Literal["share", "difference"] = "difference",
+    unit: Literal["run", "task"] = "task",
+    query: str = "trials",
+) -> list[Measure]:
+    return [Measure(label, kind, found.value, found.low, found.high, found.n, unit, query)] if found.n else []
+
+
+def effect(label: str, found: Estimate) -> Verdict:
+    """Whether an experiment made a difference."""
+    return Verdict(three_way(found.shown, found.ruled_out), measured(label, found), rung=3)
+
+
+def replicated(lab: Lab, test: Callable[[Lab], Verdict]) -> Verdict:
+    """`test` on all tasks, and whether it holds again in each of several families."""
+    verdict = test(lab)
+    again = sum(all(test(each).holds for each in pair) for pair in lab.families()) if verdict.holds else 0
+    return replace(verdict, rung=max(verdict.rung, 3), robust=again >= FAMILIES)

@@ -1,0 +1,103 @@
+"""`gwtrace.draft_report`: a workspace report from traces, with blanks where only a person can answer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gwtrace.assessment.facts import Facts, SystemId
+from gwtrace.assessment.gathering import Job, gather
+from gwtrace.claims.checking import LEAKS
+from gwtrace.claims.files import BLANK, report_schema
+from gwtrace.claims.matching import titles
+from gwtrace.engine.runner import Progress
+from gwtrace.errors import TraceError
+from gwtrace.reading.files import PathLike
+from gwtrace.reading.trace import read_trace
+from gwtrace.validation.api import flatten_paths
+
+
+def draft_report(
+    *paths: PathLike | Iterable[PathLike],
+    system: str | None = None,
+    workspace: str | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """What the traces show of one system, as a workspace report. Each blank is a text that starts with TODO."""
+    job = Job(markers=False, claims=True, workspace=workspace)
+    found = read_trace(flatten_paths(paths), lambda trace: gather(trace, job, progress)).systems
+    versions = [each for each in found if system in (None, each[0])]
+    if len({name for name, _ in versions}) != 1:
+        problem = "has several systems" if versions else f"has no run of {system or 'any system'}"
+        raise TraceError(f"the trace {problem}", f"name one with --system; it has {titles(list(found))}")
+    facts = Facts()
+    for each in versions:
+        facts.add(found[each])
+    if workspace is not None and not facts.workspaces:
+        raise TraceError(
+            f"no run has a workspace called {workspace}", "leave it out to describe the gated one"
+        )
+    return _draft(versions[0] if len(versions) == 1 else (versions[0][0], None), facts)
+
+
+def _blank(section: str, field: str = "description") -> str:
+    return f"{BLANK}: {report_schema()['properties'][section]['properties'][field]['description']}"
+
+
+def _draft(system: SystemId, facts: Facts) -> dict[str, Any]:
+    def seen(topic: str) -> list[str]:
+        return sorted(facts.observed.get(topic, ()))
+
+    def listed(topic: str, kind: str, section: str, field: str) -> list[str] | str:
+        """Nothing seen means none only if the emitter could have seen some."""
+        return seen(topic) if seen(topic) or facts.covers[kind] else _blank(section, field)
+
+    def bound(field: str) -> int | str:
+        return max(map(int, seen(field))) if seen(field) else _blank("capacity", field)
+
+    name = min(facts.workspaces, key=lambda each: (-facts.workspaces[each], each), default=None)
+    leaks = any(rule in LEAKS for rule in seen("breach"))
+    consumers = {
+        module: [
+            each.removeprefix(f"{module}: ") for each in seen("function") if each.startswith(f"{module}: ")
+        ]
+        for module in seen("consumer")
+    }
+    return {
+        "report_version": "1.0",
+        "system": system[0],
+        **({} if system[1] is None else {"system_version": system[1]}),
+        "boundary": {
+            "description": _blank("boundary"),
+            "modules": seen("module"),
+            "outside": _blank("boundary", "outside"),
+        },
+        "workspace": {
+            "description": _blank("workspace"),
+            "name": name or _blank("workspace", "name"),
+            "others": [each for each in seen("workspace") if each != name],
+        },
+        "producers": seen("producer") if facts.covers["candidate"] else f"{BLANK}: Who proposes content?",
+        "consumers": consumers if facts.covers["read"] else f"{BLANK}: Who reads W, and what for?",
+        "selection": {
+            "description": _blank("selection"),
+            "selectors": listed("selector", "selection", "selection", "selectors"),
+            "policy": seen("policy")[0] if len(seen("policy")) == 1 else _blank("selection", "policy"),
+            "suppresses": not leaks if leaks or seen("suppression") else _blank("selection", "suppresses"),
+        },
+        "capacity": {
+            "description": _blank("capacity"),
+            "k": bound("k"),
+            "capacity": bound("capacity"),
+            "overload": "priority" if seen("contest") == ["ranked"] else _blank("capacity", "overload"),
+        },
+        "persistence": {
+            "description": _blank("persistence"),
+            "operators": listed("operator", "update", "persistence", "operators"),
+        },
+        "goals": {"description": _blank("goals"), "labels": listed("goal", "goal", "goals", "labels")},
+        "arbitration": {
+            "description": _blank("arbitration"),
+            "modules": listed("arbiter", "action", "arbitration", "modules"),
+            "actions": listed("action", "action", "arbitration", "actions"),
+        },
+        "termination": {"description": _blank("termination"), "criteria": seen("termination")},
+    }

@@ -1,0 +1,4 @@
+-- Title: changing W changes no action
+-- Experiment: `blank`, `swap` and `inject` change no action, and harm no outcome but a report.
+-- Facts: trials
+-- Next: run the ablation suite (`blank`, `swap`, `inject`).

@@ -1,0 +1,5 @@
+-- Title: content from two modules enters W, and two read it
+-- Cases: runs whose emitter can see candidates, updates and reads.
+-- Next: record who proposes (`candidate`) and who reads (`read`).
+SELECT run_id, 'shared' AS measure, NULL AS cycle, writers >= 2 AND readers >= 2 AS hit
+FROM traffic WHERE list_has_all(covers, ['candidate', 'update', 'read']);

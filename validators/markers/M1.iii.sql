@@ -1,0 +1,4 @@
+-- Title: blanking W harms two functions
+-- Experiment: after `blank`, the outcomes of two functions or more are worse.
+-- Facts: trials
+-- Next: run the ablation suite (`blank`).

@@ -1,0 +1,15 @@
+-- Title: two independent modules read one version for different functions
+-- Cases: runs whose emitter can see reads, unless unknown functions leave it open.
+-- Next: give each `read` its `function`.
+WITH together AS (
+    SELECT run_id, min(cycle) AS cycle FROM (
+        SELECT run_id, min(cycle) AS cycle
+        FROM readings SEMI JOIN (FROM parts WHERE NOT dependent) USING (run_id, module)
+        WHERE function <> 'unknown'
+        GROUP BY run_id, version HAVING min(module) <> max(module) AND min(function) <> max(function)
+    ) GROUP BY run_id
+)
+
+SELECT run_id, 'read_together' AS measure, cycle, cycle IS NOT NULL AS hit
+FROM traffic LEFT JOIN together USING (run_id)
+WHERE list_has_all(covers, ['update', 'read']) AND (hit OR NOT unlabelled);

@@ -1,0 +1,4 @@
+-- Title: cutting one consumer spares another
+-- Experiment: `cut_consumer` harms the outcome of the function that it cuts, and not that of another.
+-- Facts: trials
+-- Next: run the ablation suite (`cut_consumer`).

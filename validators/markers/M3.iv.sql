@@ -1,0 +1,4 @@
+-- Title: disrupting C gives worse outcomes or oscillation
+-- Experiment: `disable_selector` or `randomise_selector` harms an outcome, or the first makes actions waver.
+-- Facts: trials
+-- Next: run the suppression suite (`disable_selector`, `randomise_selector`).

@@ -1,0 +1,24 @@
+-- Title: a commit policy holds the bound, reaches it, and admits by priority
+-- Cases: `bounded`: runs whose emitter can see selections. `reached`: those of them that turned a candidate away, or broke
+--   a bound. `priority`: scored cycles at the bound. A breach counts in an incomplete run too.
+-- Next: declare `k` or `capacity` with a `policy`, and record scored cycles that offer more than it admits.
+WITH broken AS (
+    SELECT run_id, cycle FROM breaches SEMI JOIN (FROM subjects WHERE "natural") USING (run_id, workspace)
+    WHERE rule IN ('k-bound', 'capacity-bound')
+),
+
+bounded AS (
+    SELECT run_id, gated AND coalesce(k, capacity) IS NOT NULL AS hit
+    FROM audited WHERE list_has_all(covers, ['workspace', 'selection'])
+)
+
+SELECT run_id, 'bounded' AS measure, NULL AS cycle, hit, NULL AS chance FROM bounded
+UNION ALL
+SELECT run_id, 'reached', min(cycle) FILTER (at_bound), bool_or(at_bound), NULL
+FROM rounds SEMI JOIN (FROM bounded WHERE hit) USING (run_id) WHERE lost > 0 GROUP BY run_id
+UNION ALL
+SELECT run_id, 'priority', cycle, top_wins, chance FROM rounds WHERE at_bound
+UNION ALL
+SELECT run_id, 'overflows', cycle, true, NULL FROM broken
+UNION ALL
+SELECT run_id, 'overflows', NULL, false, NULL FROM bounded ANTI JOIN broken USING (run_id) WHERE hit;

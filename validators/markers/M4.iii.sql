@@ -1,0 +1,4 @@
+-- Title: the bend moves with the bound
+-- Experiment: of two bounds, the higher does better on a load between them, and no better on a load within both.
+-- Facts: trials
+-- Next: run the bottleneck suite (`set_k`).

@@ -1,0 +1,8 @@
+-- Title: carried items never feed an action
+-- Cases: runs that carry an item and whose actions name their `inputs`. Where a proposer reads W, or an input's origin is
+--   unclear, a carried item may have fed an action unseen, and only a seen use counts.
+-- Experiment: it is controlled if `corrupt` harms later steps.
+-- Next: give each `action` and `tool_call` its `inputs`, or run the revision suite (`corrupt`).
+SELECT run_id, 'carried_unused' AS measure, NULL AS cycle, NOT uses_carried AS hit
+FROM lasting JOIN deeds USING (run_id) JOIN traffic USING (run_id)
+WHERE lasting.cycle IS NOT NULL AND (uses_carried OR (traced AND NOT proposer_reads));

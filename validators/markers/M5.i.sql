@@ -1,0 +1,7 @@
+-- Title: items outlive their cycle, apart from the inputs
+-- Cases: runs with two cycles or more, and runs that could show a workspace and have none.
+-- Next: record each `update`, over several cycles of one run.
+SELECT run_id, 'outlives' AS measure, cycle, cycle IS NOT NULL AS hit
+FROM lasting JOIN audited USING (run_id) WHERE 'update' IN covers
+UNION ALL
+SELECT run_id, 'outlives', NULL, false FROM audited WHERE workspace IS NULL AND list_has_all(covers, ['workspace', 'update']);

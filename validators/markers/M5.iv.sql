@@ -1,0 +1,4 @@
+-- Title: corrupting carried state harms later steps
+-- Experiment: after `corrupt`, the run goes on to a later cycle, and an outcome is worse.
+-- Facts: trials
+-- Next: run the revision suite (`corrupt`).

@@ -1,0 +1,4 @@
+-- Title: another goal, on the same inputs, gives the predicted change
+-- Experiment: `switch_goal` changes winners and actions, and the outcomes, scored for the new goal, are good.
+-- Facts: trials
+-- Next: run the goal suite (`switch_goal`).

@@ -1,0 +1,37 @@
+-- For each run and goal in force: which modules won (`selection`), who read W and which tools ran (`routing`), and what
+-- was chosen and why the run stopped (`action`). `share` is the label's part of that aspect.
+WITH set_at AS (
+    SELECT run_id, goal, pos FROM valid_events SEMI JOIN audited USING (run_id) WHERE kind = 'goal'
+),
+
+spans AS (
+    SELECT run_id, min(goal) AS goal, min(pos) AS since, min(goal) = max(goal) AS steady FROM set_at GROUP BY run_id
+),
+
+chosen AS (
+    SELECT run_id, pos, 'selection' AS aspect, module AS label, false AS open FROM offers WHERE coalesce(won, admitted_after)
+    UNION ALL
+    SELECT run_id, pos, 'routing', module, false FROM readings
+    UNION ALL
+    SELECT
+        run_id, pos, CASE kind WHEN 'tool_call' THEN 'routing' WHEN 'action' THEN 'action' ELSE 'stop' END, name,
+        coalesce(len(options) > 1, false)
+    FROM valid_events WHERE kind IN ('tool_call', 'action', 'run_end')
+),
+
+counted AS (
+    SELECT run_id, goal, aspect, label, count(*) AS times, bool_or(open) AS open
+    FROM chosen JOIN spans USING (run_id) WHERE steady AND pos > since GROUP BY ALL
+    UNION ALL
+    SELECT chosen.run_id, goal, aspect, label, count(*), bool_or(open)
+    FROM (FROM chosen SEMI JOIN (FROM spans WHERE NOT steady) USING (run_id)) AS chosen
+    ASOF JOIN set_at ON chosen.run_id = set_at.run_id AND chosen.pos > set_at.pos
+    GROUP BY ALL
+)
+
+SELECT
+    run_id, goal, aspect, label, open,
+    times / sum(times) OVER of_aspect AS share,
+    label = min(label) OVER of_aspect AS first_label
+FROM counted
+WINDOW of_aspect AS (PARTITION BY run_id, goal, aspect);

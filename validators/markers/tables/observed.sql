@@ -1,0 +1,71 @@
+-- What a workspace report can be held to: one row per run, `topic` and `value`, with an `amount` for the bounds.
+--
+-- Incomplete runs count, since what they show did happen. An experimenter's own changes do not, nor do the bounds and
+-- the policy of a run in which the experimenter set them.
+WITH overruled AS (
+    SELECT run_id FROM valid_events
+    WHERE kind = 'intervention' AND name IN ('set_k', 'disable_selector', 'randomise_selector')
+),
+
+seen AS (
+    SELECT valid_events.*, coalesce(valid_events.workspace = subjects.workspace, false) AS in_w
+    FROM valid_events JOIN subjects USING (run_id)
+    WHERE kind NOT IN ('intervention', 'outcome', 'input') AND op IS DISTINCT FROM 'intervene'
+),
+
+distinct_acts AS (
+    SELECT run_id, kind, in_w, module, name, function, op, goal, workspace, status, min(cycle) AS cycle FROM seen GROUP BY ALL
+),
+
+named AS (
+    SELECT run_id, cycle, unnest([
+        ('module', CASE WHEN op IS DISTINCT FROM 'restore' THEN module END),
+        ('workspace', workspace),
+        ('producer', CASE WHEN kind = 'candidate' AND in_w THEN module END),
+        ('consumer', CASE WHEN kind = 'read' AND in_w THEN module END),
+        ('function', CASE WHEN kind = 'read' AND in_w AND function <> 'unknown' THEN module || ': ' || function END),
+        ('selector', CASE WHEN kind = 'selection' AND in_w THEN module END),
+        ('operator', CASE WHEN kind = 'update' AND in_w THEN op END),
+        ('goal', goal),
+        ('arbiter', CASE WHEN kind = 'action' THEN module END),
+        ('action', CASE WHEN kind = 'action' THEN name END),
+        ('termination', CASE WHEN kind = 'run_end' AND status = 'ok' THEN name END)
+    ]::STRUCT(topic VARCHAR, value VARCHAR)[], recursive := true)
+    FROM distinct_acts
+),
+
+as_built AS (
+    SELECT run_id, workspace FROM subjects ANTI JOIN overruled USING (run_id)
+),
+
+admissions AS (
+    SELECT run_id, cycle, count(DISTINCT item) AS amount
+    FROM (
+        SELECT run_id, cycle, false AS entered, unnest(selected) AS item
+        FROM valid_events SEMI JOIN as_built USING (run_id, workspace) WHERE kind = 'selection'
+        UNION ALL
+        SELECT run_id, cycle, true, unnest(added) FROM updates SEMI JOIN as_built USING (run_id, workspace) WHERE NOT exempt
+    )
+    GROUP BY run_id, cycle, entered
+)
+
+SELECT run_id, topic, value, 0 AS amount, min(cycle) AS cycle FROM named WHERE value IS NOT NULL GROUP BY ALL
+UNION ALL
+SELECT run_id, 'admitted', '', max(amount), arg_max(cycle, (amount, -cycle)) FROM admissions GROUP BY run_id
+UNION ALL
+SELECT run_id, 'held', '', max(holds), arg_max(cycle, (holds, -cycle))
+FROM versions SEMI JOIN as_built USING (run_id, workspace) WHERE whole GROUP BY run_id
+UNION ALL
+SELECT run_id, unnest(['policy', 'k', 'capacity']), unnest([coalesce(policy, 'none'), k::VARCHAR, capacity::VARCHAR]), 0, NULL
+FROM workspaces SEMI JOIN as_built USING (run_id, workspace) WHERE declarations > 0 AND sees_selections
+UNION ALL
+SELECT run_id, 'contest', CASE WHEN highest_loser > lowest_winner THEN 'upset' WHEN highest_loser <= lowest_winner
+    THEN 'ranked' ELSE 'unscored' END, 0, min(cycle)
+FROM contests SEMI JOIN as_built USING (run_id, workspace) WHERE losers > 0 AND selection_pos < sound_until GROUP BY ALL
+UNION ALL
+SELECT run_id, 'suppression', '', 0, min(cycle)
+FROM contests SEMI JOIN as_built USING (run_id, workspace)
+WHERE losers > 0 AND settled AND run_id IN (SELECT run_id FROM runs WHERE list_has_all(covers, ['update', 'tool_call']))
+GROUP BY run_id
+UNION ALL
+SELECT run_id, 'breach', rule, 0, min(cycle) FROM breaches SEMI JOIN as_built USING (run_id, workspace) GROUP BY ALL;
