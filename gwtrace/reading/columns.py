@@ -38,6 +38,9 @@ def select_list(columns: Columns) -> str:
     values, misfits = [], []
     for field, kind in FIELDS.items():
         column, held = columns.get(field, (f"NULL::{SQL_TYPES[kind]}", SQL_TYPES[kind]))
+        if field in columns:
+            # A footer's statistics leave out NaN and may lie. TRY hides them from the optimiser, at no cost.
+            column = f"TRY({column})"
         value = converted(column, held, kind)
         values.append(f'{value} AS "{field}"')
         if value != column:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from traces import failing, read_events, record_example, write_lines
+from traces import failing, read_events, record_example, write_lines, write_parquet
 
 import gwtrace
 from gwtrace.cli import main
@@ -197,3 +197,17 @@ def test_a_column_of_the_wrong_type_is_a_finding(original, tmp_path):
     pq.write_table(table, tmp_path / "a.parquet")
     [finding] = gwtrace.validate(tmp_path).findings
     assert finding.message.endswith("a.parquet, row 2: k must be an integer")
+
+
+def test_a_footers_statistics_are_not_trusted(original, tmp_path):
+    """They leave out NaN by design, and a forger could make them leave out anything."""
+    events = read_events(original[0])
+    events[1]["capacity"] = -(2**40) - 7
+    events[2]["score"] = float("nan")
+    data = write_parquet(tmp_path / "a.parquet", events, store_schema=False).read_bytes()
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    true, forged = (number.to_bytes(8, "little", signed=True) for number in (events[1]["capacity"], 4))
+    assert true in data[footer:]
+    (tmp_path / "a.parquet").write_bytes(data[:footer] + data[footer:].replace(true, forged))
+    messages = [finding.message.split(": ")[1] for finding in gwtrace.validate(tmp_path).findings]
+    assert messages == ["capacity must be at least 1", "score must be finite"]
