@@ -1,0 +1,64 @@
+"""The Jacobian of the last layer with respect to earlier ones, for one prompt."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from gwtrace import TraceError
+
+from .model import Subject
+
+SKIPPED = 16
+"""The first positions are neither sources nor targets, and nor is the last."""
+SHORTEST = SKIPPED + 2
+
+
+def pull_back(
+    subject: Subject,
+    ids: list[int],
+    layers: Sequence[int],
+    directions: Tensor,
+    batch: int | None = None,
+    advance: Callable[[int], None] = lambda done: None,
+) -> dict[int, Tensor]:
+    """`directions @ J` for each layer, where J is summed over targets and averaged over sources.
+
+    Three savings leave the result exact. The skipped tokens run once, into a key-value cache. No gradient
+    flows below the lowest layer. And the cost is one backward pass for each direction, so a few are cheap.
+    """
+    valid = ids[SKIPPED:-1]
+    last, lowest = subject.n_layers - 1, min(layers)
+    rows = 256 if subject.device.type == "cpu" else 1024
+    batch = min(batch or max(1, rows // len(valid)), len(directions))
+    outputs: dict[int, Tensor] = {}
+
+    def keep(layer: int, output: Tensor) -> Tensor:
+        if layer == lowest:
+            output = output.detach().requires_grad_()
+            torch.set_grad_enabled(True)
+        outputs[layer] = output
+        return output
+
+    with subject.evaluating():
+        skipped = subject.decoder(
+            input_ids=torch.tensor([ids[:SKIPPED]], device=subject.device), use_cache=True
+        )
+        cache = next((each for each in skipped.values() if hasattr(each, "batch_repeat_interleave")), None)
+        if cache is None:
+            raise TraceError(f"{subject.name} has no key-value cache", "the lens needs a transformer")
+        cache.batch_repeat_interleave(batch)
+        tokens = torch.tensor([valid] * batch, device=subject.device)
+        with subject.hooked([*layers, last], keep):
+            subject.decoder(input_ids=tokens, cache=cache, use_cache=True)
+
+    target, sources = outputs[last], [outputs[layer] for layer in layers]
+    pulled = torch.empty(len(layers), len(directions), subject.d_model)
+    for start in range(0, len(directions), batch):
+        chunk = directions[start : start + batch]
+        seeds = torch.zeros_like(target)
+        seeds[: len(chunk)] = chunk[:, None].to(target)
+        for index, gradient in enumerate(torch.autograd.grad(target, sources, seeds, retain_graph=True)):
+            pulled[index, start : start + batch] = gradient[: len(chunk)].float().mean(1)
+        advance(start + len(chunk))
+    return dict(zip(layers, pulled, strict=True))

@@ -1,0 +1,108 @@
+"""The commands, and the examples in the docs."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from gwtrace.adapters.lens import fit_to_file, materials, studying
+from gwtrace.adapters.lens.corpus import ORDINARY
+
+import gwtrace
+from gwtrace.cli import main
+
+PAGE = Path(__file__).parents[3] / "docs/lens.md"
+
+
+@pytest.fixture(autouse=True)
+def lens_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, ["lens", *map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_fit_trace_probe_and_measure(lens_command, folder, events):
+    Path("prompts.txt").write_text(f"{ORDINARY[0]}\ntoo short\n")
+    fitted = lens_command("fit", folder, "--prompts", "prompts.txt", "--no-bos", "--all-layers", "-o", "l.pt")
+    assert "layers 0 to 4, from 1 prompt" in fitted.stdout and "under 18 tokens: 1 prompt" in fitted.stdout
+    given = (folder, "--lens", "l.pt")
+    lens_command("trace", *given, "--prompts", "prompts.txt", "--max-new-tokens", 2, "-o", "t.parquet")
+    assert [e["name"] for e in events("t.parquet", "run_start")] == ["tiny", "tiny"]
+    probed = lens_command("probe", *given, "--only", "modulation", "--format", "json", "-o", "p.parquet")
+    assert [rate["trials"] for rate in json.loads(probed.stdout)["rates"]] == [12, 12, 12]
+    measured = json.loads(lens_command("measure", *given, "--format", "json").stdout)
+    assert [each["layer"] for each in measured["layers"]] == [0, 1, 2, 3, 4]
+    # A random MLP has no reason to favour any direction.
+    assert all(0.5 < each["gain"] < 2 for each in measured["layers"])
+
+
+def test_a_watch_list_from_fit_to_lead(lens_command, folder):
+    lens_command("fit", folder, "--watch", "fake,secretly", "--dtype", "bfloat16", "-o", "w.pt")
+    traced = ("trace", folder, "--lens", "w.pt", "--prompt", "the old mill", "--threshold", 0, "-o", "t")
+    assert "lead: deceit at position" in lens_command(*traced, "--watch", "deceit=fake").stdout
+    assert "not fitted for 'zebra'" in lens_command(*traced, "--watch", "zebra", status=2).stderr
+    assert "watch list only" in lens_command(*traced, "--sparsity", 3, status=2).stderr
+
+
+def test_one_command_gives_a_valid_trace_and_a_scorecard(lens_command, folder, monkeypatch):
+    monkeypatch.setattr(studying, "OPENINGS", materials.OPENINGS[:3])
+    output = lens_command("study", folder, "-o", "out").stdout
+    assert "Measured band" in output and "M6" in output
+    markers = gwtrace.assess("out/trace.parquet").systems[0].markers
+    assert {markers[each].satisfaction for each in ("M2", "M3", "M4", "M6")} == {"Indeterminate"}
+    assert "count twice" in lens_command("study", folder, "-o", "out", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--layers", "5"], "source layers of tiny are 0 to 4"),
+        (["--layers", "3-1"], "a layer or a range"),
+        (["--watch", "old mill"], "not a single token"),
+        (["--device", "nowhere"], "cannot use the device"),
+        (["--prompts", "short.txt"], "no prompt has 18 tokens"),
+    ],
+)
+def test_bad_settings_name_their_cause(lens_command, folder, arguments, cause):
+    Path("short.txt").write_text("too short")
+    assert cause in lens_command("fit", folder, *arguments, "-o", "l.pt", status=2).stderr
+    assert not Path("l.pt").exists()
+
+
+def test_a_folder_without_a_model(lens_command, tmp_path):
+    assert "cannot load the model" in lens_command("fit", tmp_path, "-o", "l.pt", status=2).stderr
+
+
+def test_without_torch_there_is_help_and_a_clear_error():
+    program = "import sys; sys.modules['torch'] = None; from gwtrace.cli import main; main()"
+    helped, refused = (
+        subprocess.run([sys.executable, "-c", program, "lens", *each], capture_output=True, text=True)
+        for each in (["fit", "--help"], ["fit", "model", "-o", "l.pt"])
+    )
+    assert helped.returncode == 0 and "--all-layers" in helped.stdout
+    assert refused.returncode == 2 and "[lens]" in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_the_page_s_hook_and_query_run(subject, folder):
+    fit_to_file(subject, ORDINARY, "watch.pt", words=["fake", "secretly", "injection"])
+    (program,), (query,) = (
+        re.findall(rf"```{kind}\n(.*?)```", PAGE.read_text(), re.S) for kind in ("python", "sql")
+    )
+    program = program.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(folder))
+    exec(program.replace("to=run", "to=run, threshold=-100"), {})
+    with gwtrace.record("run.parquet") as recorder, recorder.run("other") as run:
+        run.model("m", attributes={"lens.hits": [{"concept": "fake", "excess": 9}]}).end()
+        run.model("m").end()
+        run.tool("after_a_clean_call").end()
+    result = CliRunner().invoke(main, ["sql", "run.parquet", "-q", query, "--format", "json"])
+    found = {(row["system"], row["concept"], row["tool"]) for row in json.loads(result.stdout)}
+    expected = {("assistant", word, "send_mail") for word in ("fake", "secretly", "injection")}
+    assert found == {*expected, ("other", "fake", None)}
