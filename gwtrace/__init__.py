@@ -14,17 +14,24 @@ if TYPE_CHECKING:
     from gwtrace.claims.drafting import draft_report
     from gwtrace.errors import TraceError
     from gwtrace.instrumenting.api import instrument, uninstrument
+    from gwtrace.otel.collecting import collect
+    from gwtrace.otel.importing import import_spans
+    from gwtrace.otel.processor import SpanProcessor
+    from gwtrace.probing.api import probe
     from gwtrace.querying.api import export_views, sql
     from gwtrace.recording.call import Call
     from gwtrace.recording.recorder import Recorder, record
     from gwtrace.recording.run import Run
     from gwtrace.recording.workspace import Cycle, Workspace
+    from gwtrace.reporting.api import Audit, report
     from gwtrace.sealing.api import Seal, Verification, seal, verify
+    from gwtrace.storage.compact import compact
     from gwtrace.validation.api import validate
     from gwtrace.validation.result import Finding, RuleResult, Validation
 
 __all__ = [
     "Assessment",
+    "Audit",
     "Call",
     "Cycle",
     "Finding",
@@ -33,15 +40,21 @@ __all__ = [
     "Run",
     "Scorecard",
     "Seal",
+    "SpanProcessor",
     "TraceError",
     "Validation",
     "Verification",
     "Workspace",
     "assess",
+    "collect",
+    "compact",
     "draft_report",
     "export_views",
+    "import_spans",
     "instrument",
+    "probe",
     "record",
+    "report",
     "seal",
     "sql",
     "uninstrument",
@@ -51,6 +64,11 @@ __all__ = [
 
 # Each name loads on first use: an agent that only records never pays for DuckDB.
 _HOMES = {
+    "SpanProcessor": "otel.processor",
+    "import_spans": "otel.importing",
+    "collect": "otel.collecting",
+    "compact": "storage.compact",
+    "probe": "probing.api",
     "draft_report": "claims.drafting",
     "Scorecard": "assessment.result",
     "Assessment": "assessment.result",
@@ -68,6 +86,8 @@ _HOMES = {
     "RuleResult": "validation.result",
     "Validation": "validation.result",
     "validate": "validation.api",
+    "Audit": "reporting.api",
+    "report": "reporting.api",
     "sql": "querying.api",
     "export_views": "querying.api",
     "seal": "sealing.api",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+from gwtrace.engine.choice import flatten_paths
 from gwtrace.engine.runner import Progress
 from gwtrace.errors import TraceError
 from gwtrace.querying.catalog import Catalog
@@ -13,7 +14,6 @@ from gwtrace.querying.store import only_runs
 from gwtrace.reading.files import PathLike
 from gwtrace.reading.trace import Trace, read_trace
 from gwtrace.storage.urls import refuse_url
-from gwtrace.validation.api import flatten_paths
 
 if TYPE_CHECKING:
     import pyarrow as pa

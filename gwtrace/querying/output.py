@@ -10,14 +10,13 @@ from duckdb import DuckDBPyRelation
 from gwtrace.text import counted, printable, sql_literal
 
 _WIDEST_CELL = 200
-_ROWS_AT_ONCE = 10_000
 _NUMBERS = {
     *(sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")),
     *("float", "double", "decimal"),
 }
 # What a spreadsheet takes for the start of a formula: also after a blank, and after a character that some
 # locales split cells at, since they then pay no heed to the quotes.
-_FORMULA = r"""(^|[;\t\r\n])([\s\p{Z}\p{C}"]*[=+\-@＝＋－＠])"""
+_FORMULA = r"""(^|[;\t\r\n])([\p{Z}\p{Cf}\x00-\x08\v\f\x0e-\x1f"]*[=+\-@＝＋－＠])"""
 _ISO_TIME = "'%Y-%m-%dT%H:%M:%S.%fZ'"
 
 
@@ -77,7 +76,8 @@ def _width(text: str) -> int:
 
 
 def _inert(text: str) -> str:
-    return rf"regexp_replace({text}, {sql_literal(_FORMULA)}, '\1''\2', 'g')"
+    guarded = rf"regexp_replace({text}, {sql_literal(_FORMULA)}, '\1''\2', 'g')"
+    return rf"regexp_replace({guarded}, '^[\t\r]', '''\0')"
 
 
 def write_csv(rows: DuckDBPyRelation, path: Path) -> None:
@@ -97,12 +97,11 @@ def write_json(rows: DuckDBPyRelation, path: Path) -> None:
     objects = rows.project(
         f"json_object({', '.join(f'{sql_literal(name)}, {cell}' for name, cell in members)})"
     )
-    with path.open("w", encoding="utf-8") as file:
+    lines = path.with_suffix(".lines")
+    objects.write_csv(str(lines), header=False, quotechar="", escapechar="")
+    with lines.open(encoding="utf-8", newline="\n") as source, path.open("w", encoding="utf-8") as file:
         file.write("[")
-        separator = "\n"
-        while batch := objects.fetchmany(_ROWS_AT_ONCE):
-            file.write(separator + ",\n".join(_strict(text) for (text,) in batch))
-            separator = ",\n"
+        file.writelines(f"{',' if n else ''}\n{_strict(line[:-1])}" for n, line in enumerate(source))
         file.write("\n]\n")
 
 

@@ -12,7 +12,7 @@ from gwtrace.querying import guard
 from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
 from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows, opaque
 from gwtrace.querying.guard import Query
-from gwtrace.querying.store import copy_rows, narrow, new_folder, scan, store
+from gwtrace.querying.store import copy_rows, narrow_to, new_folder, scan, store
 from gwtrace.reading.parts import blame
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
@@ -105,7 +105,8 @@ class Sandbox:
         if not irregular:
             return regular
         query = f"SELECT {FIELD_LIST}, valid, pos FROM events"
-        [merged] = store(narrow(self.trace, scan(folder)), [query], self.folder, self._live, self.progress)
+        rest = narrow_to(self.trace, f"run_id IN ({scan(folder)})")
+        [merged] = store(rest, [query], self.folder, self._live, self.progress)
         return f"{regular} ANTI JOIN ({scan(folder)}) USING (run_id) UNION ALL {merged}"
 
     def _listing(self) -> str:

@@ -63,12 +63,12 @@ def copy_rows(trace: Trace, folder: Path) -> str:
     return select_parts(parts)
 
 
-def narrow(trace: Trace, runs: str) -> Trace:
-    """The trace of those runs alone whose ids the query `runs` gives."""
+def narrow_to(trace: Trace, condition: str) -> Trace:
+    """The trace of those rows alone that meet an SQL condition."""
     folder = new_folder(trace.scratch)
     path = folder / "runs.parquet"
     [(rows,)] = trace.db.execute(f"""
-        COPY (SELECT * EXCLUDE (origin) FROM ({trace.query}) WHERE run_id IN ({runs}))
+        COPY (SELECT * EXCLUDE (origin) FROM ({trace.query}) WHERE {condition})
         TO {sql_literal(str(path))} (FORMAT parquet, ROW_GROUP_SIZE 32768)
     """).fetchall()
     return replace(trace, scratch=folder, parts=[Part(0, TraceFile(path), Layout((), staged=True), rows)])
@@ -76,7 +76,7 @@ def narrow(trace: Trace, runs: str) -> Trace:
 
 def only_runs(trace: Trace, run_ids: Sequence[str]) -> Trace:
     """The trace of these runs alone. Each must be there."""
-    narrowed = narrow(trace, ", ".join(map(sql_literal, run_ids)))
+    narrowed = narrow_to(trace, f"run_id IN ({', '.join(map(sql_literal, run_ids))})")
     found = {run for (run,) in trace.db.execute(f"SELECT DISTINCT run_id FROM ({narrowed.query})").fetchall()}
     for run in run_ids:
         if run not in found:

@@ -5,5 +5,5 @@
 CREATE VIEW lineage AS
 SELECT system, child.run_id, child.item, found.*
 FROM (SELECT system, run_id, item FROM item_origins JOIN runs USING (run_id)) AS child
-JOIN ancestors(child.run_id, child.item) AS found ON true
+CROSS JOIN ancestors(child.run_id, child.item) AS found
 WHERE ancestor <> child.item;

@@ -1,0 +1,77 @@
+"""`gwtrace.report`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from gwtrace.assessment.api import rate
+from gwtrace.assessment.result import Assessment
+from gwtrace.claims.files import read_report
+from gwtrace.engine.choice import flatten_paths
+from gwtrace.engine.runner import Progress
+from gwtrace.errors import TraceError
+from gwtrace.querying.destination import check_destination, deliver
+from gwtrace.reading.files import PathLike
+from gwtrace.reading.trace import Trace, read_trace
+from gwtrace.reporting.evidence import Custody, custody
+from gwtrace.validation.api import check
+from gwtrace.validation.result import Validation
+from gwtrace.validation.rules import built_in_rules, read_rules
+
+FINDINGS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What a report says."""
+
+    path: Path
+    validation: Validation
+    assessment: Assessment
+    custody: Custody
+
+    @property
+    def ok(self) -> bool:
+        """No rule failed, no claim is contradicted and, if a key was given, every file is as sealed."""
+        return self.validation.ok and self.assessment.ok and not self.custody.problems
+
+
+def report(
+    *paths: PathLike | Iterable[PathLike],
+    output: PathLike,
+    report: PathLike | None = None,
+    key: PathLike | None = None,
+    rules: PathLike | Iterable[PathLike] = (),
+    workspace: str | None = None,
+    live: bool = False,
+    progress: Progress | None = None,
+) -> Audit:
+    """Validate and assess a trace, and write the result to `output` as one HTML page.
+
+    `report` is the vendor's workspace report, `key` the public key to check seals with, and `rules` names
+    folders of your own rules.
+    """
+    if absent := [name for name in ("jinja2", "matplotlib") if not find_spec(name)]:
+        raise TraceError(f"the report needs {' and '.join(absent)}", "install gwtrace's `report` extra")
+    evidence = flatten_paths(paths)
+    path = check_destination(output, evidence, filter(None, [report, key]))
+    own = read_rules(flatten_paths([rules]))
+    published = None if report is None else read_report(report)
+
+    def half(number: int) -> Progress | None:
+        return progress and (lambda done, total: progress(number * total + done, 2 * total))
+
+    def job(trace: Trace) -> Audit:
+        from gwtrace.reporting.page import render
+
+        files = custody(trace.files, key)
+        built_in = list(built_in_rules().values())
+        validation = check(trace, built_in, live, (), FINDINGS_SHOWN, half(0), own=list(own.values()))
+        rated = validation.runs or published
+        assessment = rate(trace, published, workspace, half(1)) if rated else Assessment(0, 0, [], {})
+        audit = Audit(path, validation, assessment, files)
+        deliver(render(trace, audit, own, live).encode(), path)
+        return audit
+
+    return read_trace(evidence, job, live=live)
