@@ -8,6 +8,8 @@ from gwtrace.reporting.ledger import Cited, Ledger, Row
 from gwtrace.text import sql_literal
 
 _MOST_LAYERS = 10
+_ANY = """
+    FROM valid_events WHERE kind IN ('workspace', 'model_call') AND attributes LIKE '%"lens.%' LIMIT 1"""
 _SEQUENCES = """
     WITH traced AS (
         SELECT DISTINCT ON (run_id) run_id, workspace,
@@ -18,14 +20,16 @@ _SEQUENCES = """
     SELECT system, run_id, workspace, layers, tokens,
         max(try_cast(attributes ->> '$."lens.excess"' AS DOUBLE)) AS excess,
         coalesce(arg_max(cycle, try_cast(attributes ->> '$."lens.excess"' AS DOUBLE)), min(cycle)) AS focus
-    FROM traced JOIN valid_events USING (run_id, workspace) JOIN (SELECT run_id, system FROM runs) USING (run_id)
+    FROM traced JOIN valid_events USING (run_id, workspace)
+    JOIN (SELECT run_id, system FROM runs) USING (run_id)
     WHERE kind = 'candidate'
     GROUP BY ALL ORDER BY excess DESC NULLS LAST, count(*) DESC, run_id LIMIT 2"""
 _CONCEPTS = """
     SELECT cycle, item, content, attributes ->> '$."lens.watch"' AS watch,
         try_cast(attributes -> '$."lens.loadings"' AS DOUBLE[]) AS loadings
     FROM valid_events
-    WHERE kind = 'candidate' AND run_id = {run} AND workspace = {workspace} AND cycle BETWEEN {first} AND {last}
+    WHERE kind = 'candidate' AND run_id = {run} AND workspace = {workspace}
+        AND cycle BETWEEN {first} AND {last}
     ORDER BY cycle, pos LIMIT 4000"""
 _LEADS = """
     WITH calls AS (
@@ -75,9 +79,7 @@ class Inside:
 
 def inside(ledger: Ledger, sampled: str) -> Inside | None:
     """None, and no query cited, if the sample holds nothing that a lens recorded."""
-    [query] = ledger.sandbox.parse(
-        """FROM valid_events WHERE kind IN ('workspace', 'model_call') AND attributes LIKE '%"lens.%' LIMIT 1"""
-    )
+    [query] = ledger.sandbox.parse(_ANY)
     with ledger.sandbox.answer(query) as found:
         if not found.fetchall():
             return None
