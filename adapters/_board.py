@@ -1,12 +1,12 @@
 """State that modules change in place. Looking at it between calls turns the changes into steps."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from operator import is_
 from typing import Any
 
-from ._declaration import Declaration, fields_of
+from ._declaration import Declaration, fields_of, get
 from ._gate import Gate, Paused
 from ._pool import Pool
 from ._session import Session
@@ -31,8 +31,8 @@ class _OpenState(SharedState):
 class Board:
     """The declared workspaces in a state, and its other plain data as the ungated workspace `state`."""
 
-    def __init__(self, session: Session, declared: Sequence[Declaration], state: Any) -> None:
-        self.state = state
+    def __init__(self, session: Session, declared: Sequence[Declaration], state: Callable[[], Any]) -> None:
+        self._state = state
         self.busy: Counter[str] = Counter()
         """The modules whose code is running, and so may be writing."""
         self._session = session
@@ -108,10 +108,10 @@ class Board:
 
     def _changes(self) -> tuple[dict[Any, Any], dict[Any, list[Any]]]:
         """A copy of the state, and for each key that was written the entries that are new."""
-        state = self.state() if callable(self.state) and fields_of(self.state) is None else self.state
-        fields = fields_of(state)
+        state = self._state()
+        fields = fields_of(state) if is_open_to_view(state) else None
         if fields is None:
-            fields = {key: getattr(state, key, None) for key in self._keys}
+            fields = {key: get(state, key) for key in self._keys}
         values: dict[Any, Any] = {}
         changed: dict[Any, list[Any]] = {}
         now = dict.fromkeys(self._seen) | dict(fields)
@@ -139,6 +139,15 @@ class Board:
         """One value is new as a whole. In a mapping of proposals, only some may be."""
         pool = next((each for each in self._session.pools.values() if key in each.standing), None)
         return [value] if pool is None else [each for each in pool.split(value) if id(each) not in known]
+
+
+def is_open_to_view(state: Any) -> bool:
+    """Whether its keys can be listed cheaply. Of any other state only the declared keys are watched."""
+    return (
+        isinstance(state, dict) and len(state) <= LARGEST
+        if isinstance(state, Mapping)
+        else fields_of(state) is not None
+    )
 
 
 def _is_data(value: Any) -> bool:

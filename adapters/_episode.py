@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from inspect import isroutine
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -10,10 +11,11 @@ import orjson
 from gwtrace import Run
 from gwtrace.recording.call import status_of
 
-from ._board import Board
+from ._board import Board, is_open_to_view
 from ._gate import Gate
 from ._patching import Invocation, Place, Watch, here, watch
 from ._pool import Offer
+from ._prompts import Prompt
 from ._session import Caller, OpenCall, Session
 from ._state import UNKNOWN
 
@@ -24,6 +26,7 @@ Ending = tuple[str | None, str | None, BaseException | None]
 """A run's status, its termination criterion and its error. The error implies what is None."""
 
 COMPLETED: Ending = ("ok", None, None)
+_CUT: dict[str, Any] = {"status": "cancelled"}
 PAUSED_CALL: dict[str, Any] = {"status": "cancelled", "attributes": {"paused": True}}
 
 
@@ -55,6 +58,7 @@ class Episode(Session):
         self._holds = 1
         self._ending: Ending | None = None
         self._has_goal = False
+        self._prompts: dict[str, Prompt] = {}
 
     def begin(self, task: Any, resumes: bool) -> None:
         self.task = task
@@ -64,10 +68,11 @@ class Episode(Session):
         if task is not None:
             self.run.input(task, name="evidence" if resumes else "task")
 
-    def watch_state(self, state: Any, resumes: bool = False) -> None:
+    def watch_state(self, state: Callable[[], Any], resumes: bool = False) -> None:
         """Start watching the framework's shared state, or the user's. Only the first call counts."""
-        state = state if self.tracer.state is None else self.tracer.state
-        if self.board is None and (state is not None or self.tracer.declared):
+        if (own := self.tracer.state) is not None:
+            state = own if isroutine(own) else lambda: own
+        if self.board is None and (self.tracer.declared or is_open_to_view(state())):
             self.board = Board(self, self.tracer.declared, state)
             self.board.begin(resumes, self.tracer.carried(self.resume_key) if resumes else {})
 
@@ -110,9 +115,11 @@ class Episode(Session):
         self.look(module, ran)
         self.release_calls(module)
 
-    def start_model(self, name: str, prompt: Any, module: str) -> OpenCall:
+    def start_model(self, name: str, prompt: list[Any], module: str) -> OpenCall:
         self.look(module)
-        opened = self.model(name, prompt, prompt, Caller(module, self.pools))
+        seen = self._prompts[module] = self._prompts.get(module, Prompt()).extended(prompt, self)
+        summary = prompt if self.run.recorder.keeps_content else seen.digest
+        opened = self.model(name, seen.contents, summary, Caller(module, self.pools))
         self.calls[id(opened)] = "model", opened
         return opened
 
@@ -130,7 +137,10 @@ class Episode(Session):
         if name in options:
             self.run.action(name, by=module, options=options, **fields)
 
-    def start_tool(self, name: str, arguments: Any, module: str, reads: bool = True) -> OpenCall:
+    def start_tool(
+        self, name: str, arguments: Any, module: str, reads: bool = True, runs: bool = True
+    ) -> OpenCall:
+        """`reads` if the tool is handed the state. Without `runs`, it has only been asked for."""
         self.look(module)
         if reads:
             self.read(module)
@@ -139,8 +149,8 @@ class Episode(Session):
         opened.own_losers = [
             (gate, replace(each, item=gate.loser_id(each))) for gate, each in opened.own_losers
         ]
-        self.calls[id(opened)] = "tool", opened
-        self.busy(module, +1)
+        self.calls[id(opened)] = "tool" if runs else "asked", opened
+        self.busy(module, int(runs))
         return opened
 
     def end_tool(
@@ -170,16 +180,19 @@ class Episode(Session):
         self.close(opened, status, **fields)
 
     def close(self, opened: OpenCall, status: str | None = None, **fields: Any) -> None:
-        if (entry := self.calls.pop(id(opened), None)) is not None:
-            if entry[0] == "tool":
-                self.busy(opened.module, -1)
+        if self._forget(opened):
             self.end_call(opened, status, **fields)
 
     def discard(self, opened: OpenCall) -> None:
         """A tool call that was announced did not take place."""
-        if self.calls.pop(id(opened), None) is not None:
-            self.busy(opened.module, -1)
+        if self._forget(opened):
             self.run._calls.pop(opened.call, None)
+
+    def _forget(self, opened: OpenCall) -> bool:
+        kind, _ = self.calls.pop(id(opened), (None, None))
+        if kind == "tool":
+            self.busy(opened.module, -1)
+        return kind is not None
 
     def memory(self, store: str, op: str, key: Any, value: Any, module: str, **fields: Any) -> None:
         """`op` is `read`, with what was found, or that of a write."""
@@ -189,11 +202,23 @@ class Episode(Session):
             inputs = self.links(value, Caller(module, self.pools), acts=False)[0] or None
             self.run.memory_write(store, value, by=module, op=op, key=key, inputs=inputs, **fields)
 
-    def hold(self) -> None:
-        """A nested agent joins the run. A run that succeeds waits for it, should it be in the background."""
+    def join(self, caller: str) -> Callable[[Ending], None]:
+        """A nested agent joins the run, until it calls what this returns.
+
+        Its caller writes nothing meanwhile. A run that succeeds waits for it, if it is in the background.
+        """
+        self.look(caller)
+        waits = int(self.board is not None and self.board.busy[caller] > 0)
+        self.busy(caller, -waits)
         self._holds += 1
 
-    def release(self) -> None:
+        def leave(_: Ending) -> None:
+            self.busy(caller, waits)
+            self._release()
+
+        return leave
+
+    def _release(self) -> None:
         self._holds -= 1
         if self._ending is not None and not self._holds:
             self._end(*self._ending)
@@ -201,7 +226,7 @@ class Episode(Session):
     def finish(self, ending: Ending) -> None:
         status, _, error = self._ending = ending
         if (status or status_of(error)) == "ok":
-            self.release()
+            self._release()
         else:
             self._end(*ending)
 
@@ -217,8 +242,6 @@ class Episode(Session):
                 self.tracer.carry(self.resume_key, self.run.id, paused)
         self.end(status, name, error)
 
-
-_CUT: dict[str, Any] = {"status": "cancelled"}
 
 Operation = tuple[str, Callable[[Invocation, Any], tuple[Any, Any]]]
 """A memory method's `op`, and its key and value as a function of a call and its result."""

@@ -50,6 +50,12 @@ class Contents:
     def joined(self) -> str:
         return "\n".join(self.texts)
 
+    def add(self, more: "Contents") -> None:
+        self.joined = "\n".join([self.joined, *(more.texts - self.texts)])
+        self.pairs |= more.pairs
+        self.values |= more.values
+        self.texts |= more.texts
+
     def without(self, texts: set[str]) -> "Contents":
         rest = Contents(None)
         rest.texts = self.texts - texts

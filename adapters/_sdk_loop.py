@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 
 from gwtrace import Call
+from gwtrace.instrumenting.layers import is_spans_work
 
 from ._declaration import get
 from ._episode import Ending, Episode, ending_of, parsed
@@ -53,15 +54,14 @@ class Loop:
         """A call is opened now: by the time its result is sent, the state it acted on may have changed."""
         for tool in tools:
             name = tool.name if tool.name in self.options else UNKNOWN
-            opened = self.episode.start_tool(name, tool.arguments, module, reads=False)
-            self.episode.busy(module, -1)
+            opened = self.episode.start_tool(name, tool.arguments, module, reads=False, runs=False)
             self.asked.append((tool, opened))
 
     def claim(self, name: str) -> None:
         """The program reports a call by itself."""
         for index, (tool, opened) in enumerate(self.asked):
             if opened is not None and tool.name == name:
-                self._drop(opened)
+                self.episode.discard(opened)
                 self.asked[index] = tool, None
                 return
 
@@ -72,7 +72,6 @@ class Loop:
             self.asked.remove(pair)
             tool, opened = pair
             if opened is not None:
-                self.episode.busy(opened.module, +1)
                 status = "error" if result.failed else "ok"
                 self.episode.end_tool(opened, result.content, status, basis="inferred")
                 if not result.failed:
@@ -92,13 +91,9 @@ class Loop:
         """A tool that was asked for and never answered may not have run."""
         for _, opened in self.asked:
             if opened is not None:
-                self._drop(opened)
+                self.episode.discard(opened)
         self.asked.clear()
         self.episode.finish(ending)
-
-    def _drop(self, opened: OpenCall) -> None:
-        self.episode.busy(opened.module, +1)
-        self.episode.discard(opened)
 
 
 _lock = threading.RLock()
@@ -152,7 +147,8 @@ class Exchange:
 
     session: Session
     request: Request
-    ended: Callable[[Reply, BaseException | None], object]
+    ended: Callable[..., object]
+    """Takes the reply and the error."""
     reply: Reply = field(default_factory=Reply)
     over: bool = False
 
@@ -175,14 +171,17 @@ def exchange(sdk: str, request: Request) -> Exchange | None:
     place = here()
     if place is not None and place.inside == "model":
         return None
-    if place is None or place.episode.framework != NAME:
-        if (node := _graph_node()) is not None:
-            return _hosted(request, *node)
-        if place is not None:
-            return _hosted(request, place.episode, Caller(place.module, place.episode.pools))
-    if place is not None:
+    node = _graph_node()
+    for session in filter(None, (place.episode if place else None, node[0] if node else None)):
+        if (repeat := _repeat(request, session)) is not None:
+            return repeat
+    if place is not None and place.episode.framework == NAME:
         return _in_loop(request, place.episode.notes["loop"], place)
-    if (tracer := default_tracer()) is None:
+    if node is not None:
+        return _hosted(request, *node)
+    if place is not None:
+        return _hosted(request, place.episode, Caller(place.module, place.episode.pools))
+    if (tracer := default_tracer()) is None or is_spans_work(tracer.recorder.path):
         return None
     opening = tracer.recorder.digest(request.messages[:1])
     if (loop := _continued(request, opening)) is None:
@@ -199,22 +198,20 @@ def _graph_node() -> tuple[Session, Caller] | None:
     return node
 
 
-def _hosted(request: Request, session: Session, caller: Caller) -> Exchange | None:
-    """Each model call that the framework has reported stands for one request at a time."""
+def _repeat(request: Request, session: Session) -> Exchange | None:
+    """Each model call that a framework has reported stands for one request at a time."""
     with session.guard():
-        calls = (each for each in list(session.run._calls) if each._event["kind"] == "model_call")
-        reported = next((each for each in calls if each not in _claimed), None)
-        if reported is not None:
-            _claimed.add(reported)
-            return Exchange(session, request, lambda *_: _claimed.discard(reported))
+        for call in list(session.run._calls):
+            if call._event["kind"] == "model_call" and call not in _claimed:
+                _claimed.add(call)
+                return Exchange(session, request, lambda *_, call=call: _claimed.discard(call))
+    return None
+
+
+def _hosted(request: Request, session: Session, caller: Caller) -> Exchange | None:
+    with session.guard():
         opened = _open(session, request, caller)
-        _claimed.add(opened.call)
-
-        def ended(reply: Reply, error: BaseException | None) -> None:
-            _claimed.discard(opened.call)
-            _close(session, opened, request, reply, error)
-
-        return Exchange(session, request, ended)
+        return Exchange(session, request, lambda *end: _close(session, opened, request, *end))
     return None
 
 
@@ -255,12 +252,15 @@ def _in_loop(request: Request, loop: Loop, place: Place) -> Exchange | None:
 
 def _open(session: Session, request: Request, caller: Caller) -> OpenCall:
     prompt = [request.instructions, request.messages]
-    return session.model(request.model, prompt, prompt, caller)
+    opened = session.model(request.model, prompt, prompt, caller)
+    _claimed.add(opened.call)
+    return opened
 
 
 def _close(
     session: Session, opened: OpenCall, request: Request, reply: Reply, error: BaseException | None
 ) -> None:
+    _claimed.discard(opened.call)
     if session.ended:
         return
     if error is not None or reply.failed:

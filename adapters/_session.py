@@ -93,7 +93,7 @@ class Session:
         module = caller.module
         if not caller.pools:
             return inputs, own
-        contents = Contents(value, self._plain)
+        contents = value if isinstance(value, Contents) else Contents(value, self._plain)
         if self._given is None:
             self._given = Contents(self.task).texts
         for gate, pool in caller.pools.items():

@@ -128,6 +128,11 @@ def mark(agent: T, kinds: tuple[type, ...], tracer: Tracer) -> T:
     return agent
 
 
+def inherit(original: object, copy: object) -> None:
+    if (tracer := _marked.get(id(original))) is not None:
+        mark(copy, (object,), tracer)
+
+
 def default_tracer() -> Tracer | None:
     """That of `gwtrace.instrument`, if it is on."""
     if (target := instrumented.target) is None:
@@ -151,8 +156,7 @@ def enter(
     """
     tracer, place = _marked.get(id(agent)), here()
     if place is not None and place.episode.framework == framework and tracer in (None, place.episode.tracer):
-        place.episode.hold()
-        return place.episode, lambda _: place.episode.release()
+        return place.episode, place.episode.join(place.module)
     if (tracer := tracer or default_tracer()) is None:
         return None
     episode = start(tracer)

@@ -5,6 +5,7 @@ AutoGen has no hooks, and its stream lags behind the team, so the methods of its
 
 from functools import cache
 from typing import Any, TypeVar, Unpack
+from weakref import WeakKeyDictionary
 
 from ._declaration import Declaration
 from ._episode import COMPLETED, Ending, Episode, Operation, ending_of, parsed, watch_memory
@@ -17,6 +18,7 @@ __all__ = ["Declaration", "trace"]
 T = TypeVar("T")
 
 _NAME = "autogen"
+_states: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 _MEMORY: dict[str, Operation] = {
     "update_context": ("read", lambda _, found: (None, [each.content for each in found.memories.results])),
     "query": ("read", lambda call, found: (call.get(0, "query"), [each.content for each in found.results])),
@@ -70,9 +72,12 @@ def _start(call: Invocation) -> Watch | None:
         resumes = tracer.is_paused(thread)
         episode = tracer.start(_NAME, team.name, covers, said or None, thread, resumes)
         keys = {key for declared in tracer.declared for key in declared.keys}
-        episode.notes.update(root=team, keys=keys, state={"messages": list(said)} if is_team else {})
+        state = _states[team] = _states.get(team, {}) if resumes else {}
+        if is_team:
+            state["messages"] = state.get("messages", []) + said
+        episode.notes.update(keys=keys, state=state)
         with episode.guard():
-            episode.watch_state(episode.notes["state"] if covers else None, resumes)
+            episode.watch_state(lambda: state if covers else None, resumes)
         return episode
 
     if (entered := enter(_NAME, team, start)) is None:

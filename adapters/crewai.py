@@ -10,10 +10,10 @@ from typing import Any, TypeVar, Unpack
 
 from ._declaration import Declaration, get
 from ._episode import Episode
-from ._patching import Invocation, Place, Watch, here, move, watch
+from ._patching import Invocation, Place, Watch, here, move, replace, watch
 from ._session import OpenCall
 from ._state import UNKNOWN, entries
-from ._tracer import CALLS, MEMORY, STATE, Options, Target, Tracer, enter, framework, mark, tracer_of
+from ._tracer import CALLS, MEMORY, STATE, Options, Target, Tracer, enter, framework, inherit, mark, tracer_of
 
 __all__ = ["Declaration", "trace"]
 
@@ -48,7 +48,18 @@ def install() -> None:
     ):
         for method in methods:
             watch(kind, method, _start)
+    replace(crew, "copy", _copied)
     watch(flow, "resume_async", lambda call: _start(call, resumes=True))
+
+
+def _copied(original: Any) -> Any:
+    """`kickoff_for_each` runs copies."""
+
+    def copy(crew: Any, *args: Any, **kwargs: Any) -> Any:
+        inherit(crew, twin := original(crew, *args, **kwargs))
+        return twin
+
+    return copy
 
 
 def _is_users_flow(source: Any) -> bool:
@@ -81,7 +92,9 @@ def _start(call: Invocation, resumes: bool = False) -> Watch | None:
         listener = _Listener(episode, root, name)
         with episode.guard():
             if resumes or not is_flow:
-                episode.watch_state((lambda: root.state) if is_flow else listener.outputs, resumes)
+                episode.watch_state(
+                    lambda: root.state if is_flow else None if is_agent else listener.outputs, resumes
+                )
         tokens.append(sinks.add_stream_sink(listener))
         return episode
 

@@ -179,7 +179,7 @@ def _tool(call: Invocation) -> Watch | None:
 def _before_run(episode: Episode, invocation_context: Any) -> None:
     if episode.board is None:
         episode.notes["state"].update(invocation_context.session.state)
-        episode.watch_state(episode.notes["state"], episode.notes["resumes"])
+        episode.watch_state(lambda: episode.notes["state"], episode.notes["resumes"])
 
 
 def _before_model(episode: Episode, callback_context: Any, llm_request: Any) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from time import perf_counter_ns
 from typing import Any, TypeVar, Unpack
 
+from ._board import is_open_to_view
 from ._declaration import Declaration
 from ._episode import COMPLETED, Ending, Episode, Operation, watch_memory
 from ._patching import Invocation, Place, Watch, here, watch, watching
@@ -54,12 +55,16 @@ def _start(call: Invocation) -> Watch | None:
     context = context.context if isinstance(context, agents.RunContextWrapper) else context
 
     def start(tracer: Tracer) -> Episode:
-        covers = [*CALLS, *(MEMORY if session is not None else ()), *(STATE if context is not None else ())]
+        covers = [
+            *CALLS,
+            *(MEMORY if session is not None else ()),
+            *(STATE if is_open_to_view(context) else ()),
+        ]
         thread = call.kwargs.get("conversation_id") or getattr(session, "session_id", None)
         key = _approvals(task.get_interruptions()) if resumes else None
         episode = tracer.start(_NAME, agent.name, covers, None if resumes else task, thread, resumes, key)
         with episode.guard():
-            episode.watch_state(context, resumes)
+            episode.watch_state(lambda: context, resumes)
         return episode
 
     if (entered := enter(_NAME, agent, start)) is None:
@@ -150,7 +155,7 @@ class _Hooks:
             self.episode.close(retried, "error")
         name = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", None)
         name = name or (UNKNOWN if agent.model is None else type(agent.model).__name__)
-        self.open["model"] = self.episode.start_model(name, [system_prompt, input_items], agent.name)
+        self.open["model"] = self.episode.start_model(name, [system_prompt, *input_items], agent.name)
 
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         if (opened := self.open.pop("model", None)) is not None:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, TypeVar, Unpack
 
+from ._board import is_open_to_view
 from ._declaration import Declaration
 from ._episode import PAUSED_CALL, Ending, Episode, ending_of
 from ._patching import Invocation, Place, Watch, at, replace, watching
@@ -114,10 +115,10 @@ class _Capability:
         name, resumes = self._agent.name or "agent", self._answers is not None
 
         def start(tracer: Tracer) -> Episode:
-            covers = [*CALLS, *(STATE if ctx.deps is not None else ())]
+            covers = [*CALLS, *(STATE if is_open_to_view(ctx.deps) else ())]
             episode = tracer.start(_NAME, name, covers, ctx.prompt, ctx.conversation_id, resumes)
             with episode.guard():
-                episode.watch_state(ctx.deps, resumes)
+                episode.watch_state(lambda: ctx.deps, resumes)
             return episode
 
         if (entered := enter(_NAME, self._agent, start)) is None:

@@ -35,7 +35,7 @@ def trace(
         episode = tracer.start(NAME, AGENT, [*CALLS, *(MEMORY if memory else ())], input)
         loop = episode.notes["loop"] = Loop(episode)
         with episode.guard():
-            episode.watch_state(None)
+            episode.watch_state(lambda: None)
         return Watch(
             Place(episode, AGENT), lambda _, error: loop.finish(ending_of(error) if error else loop.ending)
         )

@@ -1,8 +1,8 @@
 """The CPU time that tracing adds to an agent: gwtrace, and OpenInference with OTLP encoding.
 
-`python -m benchmarks.adapters [langgraph] [openai_agents]` needs the framework, its OpenInference instrumentor
-and `opentelemetry-exporter-otlp-proto-common`. OpenInference's spans are encoded and then dropped, so it pays
-for no network. gwtrace's time includes writing Parquet.
+`python -m benchmarks.adapters [langgraph] [openai_agents]` needs the framework, its OpenInference
+instrumentor and `opentelemetry-exporter-otlp-proto-common`. OpenInference's spans are encoded and then
+dropped, so it pays for no network. gwtrace's time includes writing Parquet.
 """
 
 import gc
@@ -21,7 +21,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 
 import gwtrace
 
-REPEATS = 5
+REPEATS = 9
 
 
 class Encoder(SpanExporter):
@@ -41,20 +41,14 @@ def cpu(run: Callable[[], object], runs: int, flush: Callable[[], object] = lamb
 
 def compare(framework: str, provider: TracerProvider) -> None:
     kit: Any = import_module(f"benchmarks.adapters_{framework}")
-    peer = kit.Peer()
-    print(
-        f"{framework + ', ms of CPU per run':<34}{'untraced':>10}{'gwtrace':>10}{'OpenInference':>15}{'ratio':>8}"
-    )
-    # Before gwtrace has wrapped anything, so that the cost of an idle wrapper is counted as gwtrace's.
-    bare_times = [
-        min(cpu(kit.runner(each), runs) for _ in range(REPEATS)) for _, each, runs, _ in kit.PROGRAMS
-    ]
-    for (name, program, runs, declared), first in zip(kit.PROGRAMS, bare_times, strict=True):
+    peer, title = kit.Peer(), f"{framework}, ms of CPU per run"
+    print(f"{title:<34}{'untraced':>10}{'gwtrace':>10}{'OpenInference':>15}{'ratio':>8}")
+    for name, program, runs, declared in kit.PROGRAMS:
         times = []
         with tempfile.TemporaryDirectory() as folder, gwtrace.record(Path(folder, "trace")) as recorder:
             plain, traced = kit.runner(program), kit.runner(program, recorder, *declared)
             for _ in range(REPEATS):
-                own = min(first, cpu(plain, runs)), cpu(traced, runs, recorder.flush)
+                own = cpu(plain, runs), cpu(traced, runs, recorder.flush)
                 peer.instrument(tracer_provider=provider)
                 times.append((*own, cpu(plain, runs, provider.force_flush)))
                 peer.uninstrument()

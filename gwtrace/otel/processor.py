@@ -10,6 +10,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk import trace as sdk
 from opentelemetry.trace import StatusCode
 
+from gwtrace.instrumenting import layers
 from gwtrace.otel.dialects import CALLS, agent_of, role_of
 from gwtrace.otel.emit import journalled_to
 from gwtrace.otel.runs import OpenRuns, Tally, sift
@@ -42,9 +43,12 @@ class SpanProcessor(sdk.SpanProcessor):
     def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
         if span.context is not None:
             self._live[span.context.span_id] = span
+            layers.span_started(self.recorder.path, _scope(span), span.context.trace_id)
 
     def on_end(self, span: sdk.ReadableSpan) -> None:
         try:
+            if layers.is_adapters_work(self.recorder.path, _scope(span)):
+                return
             if self._ignore is None or not self._ignore(span):
                 self._record(span)
         except Exception as error:
@@ -91,6 +95,10 @@ class SpanProcessor(sdk.SpanProcessor):
                 return agent
             span = parent
         return None
+
+
+def _scope(span: sdk.ReadableSpan) -> str:
+    return span.instrumentation_scope.name if span.instrumentation_scope else ""
 
 
 def from_sdk(span: sdk.ReadableSpan) -> Span:

@@ -80,7 +80,7 @@ def test_a_graph_that_the_program_traces_is_recorded_once():
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
 def test_signals_pass_through(name):
-    code = f"import signal, sys\nsignal.signal(signal.{name}, lambda *_: sys.exit(5))\nprint(flush=True)\ninput()"
+    code = f"from signal import *\nsignal({name}, lambda *_: exit(5))\nprint(flush=True)\ninput()"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([*GWTRACE_RUN, sys.executable, "-c", code], **pipes) as process:
         process.stdout.readline()

@@ -1,4 +1,4 @@
-"""Each test runs on a real framework, if it is installed. `.ci/suites/adapters.sh` checks that each one is."""
+"""Each test runs on a real framework, if it is installed. `.ci/suites/adapters.sh` installs them all."""
 
 import os
 import sys

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 from agent_kit.frameworks import AutoGen
-from agent_kit.server import Say, Use
+from agent_kit.server import FAIL, Say, Use
 from agent_kit.trips import PLANE, TRAIN, Agency, errand
 from gwtrace.adapters.autogen import Declaration, trace
 
@@ -99,3 +99,18 @@ def test_a_team_works_on_when_its_stream_is_dropped(program, server, tape):
     asyncio.run(leave())
     assert len(tape.events("model_call")) == script.served == 4
     assert tape.column("run_end", "status", "name") == [("cancelled", "stream_closed")]
+
+
+def test_a_team_that_is_resumed_keeps_its_workspace(program, server, tape):
+    members = [program.agent(name) for name in ("rail", "air", "judge")]
+    booker = program.agent("booker", handoffs=["user"], model_context=_latest())
+    team = teams.RoundRobinGroupChat(
+        [*members, booker], termination_condition=conditions.HandoffTermination("user")
+    )
+    trace(team, tape.recorder, Declaration("judge", candidates=["rail", "air"], selector="judge", k=1))
+    run(team, server.script(Say(TRAIN), Say(PLANE), Say(TRAIN), Use("transfer_to_user", {})))
+    with pytest.raises(RuntimeError):
+        run(team, server.script(FAIL))
+    assert tape.column("run_start", "parent_run") == [None, tape.column("run_start", "run_id")[0]]
+    assert len(tape.events("update", workspace="judge", op="restore")) == 1
+    assert not tape.events("intervention")

@@ -122,3 +122,9 @@ def test_a_crew_that_streams(program, server, tape):
     assert list(trace(crew, tape.recorder).kickoff())
     assert tape.column("model_call", "status") == ["ok"] * script.served
     assert tape.column("run_end", "status") == ["ok"]
+
+
+def test_each_copy_of_a_crew_is_traced(program, server, tape):
+    crew = trace(program.crew(server.script(Say("one"), Say("two"))), tape.recorder)
+    assert [each.raw for each in crew.kickoff_for_each([{"n": 1}, {"n": 2}])] == ["one", "two"]
+    assert tape.column("run_end", "status") == ["ok", "ok"]

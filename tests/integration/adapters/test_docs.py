@@ -14,6 +14,7 @@ from otel.reading import events
 import gwtrace
 
 DOCS = Path(__file__).parents[3] / "docs"
+GWTRACE_RUN = [sys.executable, "-m", "gwtrace", "run", "-o", "run.parquet", "--"]
 SEARCH = Use("search", {"query": "CANARY"})
 RECIPES = [
     ("agent_framework", [SEARCH, Say("CANARY")], ["search"]),
@@ -39,16 +40,18 @@ def run(folder, code, *before):
 
 
 @pytest.mark.parametrize(("needs", "steps", "tools"), RECIPES, ids=[recipe[0] for recipe in RECIPES])
-def test_span_recipes(server, tmp_path, needs, steps, tools):
+@pytest.mark.parametrize("before", [[], GWTRACE_RUN], ids=["alone", "gwtrace-run"])
+def test_span_recipes(server, tmp_path, needs, steps, tools, before):
+    """Under `gwtrace run` the SDK's adapter sees each request too."""
     pytest.importorskip(needs)
     start, *recipes = blocks("span-recipes.md")
     script = server.script(*steps)
-    found = run(tmp_path, start + next(each for each in recipes if f"from {needs}" in each))
+    found = run(tmp_path, start + next(each for each in recipes if f"from {needs}" in each), *before)
     calls = Counter((each["kind"], each["name"]) for each in found if each["kind"].endswith("_call"))
     assert calls == Counter(
         [("model_call", "gpt-5")] * script.served + [("tool_call", name) for name in tools]
     )
-    assert len({each["run_id"] for each in found}) == 1
+    assert len({each["run_id"] for each in found}) == (2 if before and not tools else 1)
 
 
 def test_the_declared_workspace(server, tmp_path):
@@ -70,7 +73,7 @@ def test_the_sdk_loop(server, tmp_path, how):
     if how == "instrument":
         code = blocks("run.md")[0] + code
     elif how == "run":
-        before = [sys.executable, "-m", "gwtrace", "run", "-o", "run.parquet", "--"]
+        before = GWTRACE_RUN
     calls = [
         (each["kind"], each.get("basis")) for each in run(tmp_path, code, *before) if "_call" in each["kind"]
     ]

@@ -153,3 +153,17 @@ def test_bad_arguments(program, tape):
         trace(program.agent(), tape.recorder, "board")
     with pytest.raises(TraceError, match="unknown option 'gaol'"):
         trace(program.agent(), tape.recorder, gaol="x")
+
+
+def test_a_nested_agents_writes_are_its_own(program, server, tape):
+    inner = server.script(Use("propose", {"text": TRAIN, "score": 1}), Say("done"))
+    outer = server.script(Use("ask", {"input": inner.task}), Use("admit", {"texts": [TRAIN]}), Say("done"))
+    judge = program.agent(program.agent(propose, name="scout").as_tool("ask", "Ask."), admit, name="judge")
+    run(trace(judge, tape.recorder, BOARD), outer.task, context=Desk())
+    assert tape.winners() == [["scout"]]
+    tape.breaks()
+
+
+def test_a_context_that_cannot_be_seen_into_is_left_alone(program, server, tape):
+    run(trace(program.agent(), tape.recorder), server.script(*errand()).task, context=pytest.fail)
+    assert "update" not in tape.column("run_start", "covers")[0]

@@ -116,3 +116,18 @@ def test_a_request_that_a_tool_makes_joins_the_frameworks_run(server, tape, kind
     )
     assert tape.column("model_call", "run_id") == tape.column("run_start", "run_id") * 3
     tape.breaks()
+
+
+def test_one_framework_inside_another(server, tape):
+    for needs in ("agents", "langchain_openai"):
+        pytest.importorskip(needs)
+
+    async def delegate(text: str) -> str:
+        """Ask another agent."""
+        return await frameworks.OpenAIAgents(server.url, []).run(server.script(Say("short")))
+
+    gwtrace.instrument(tape.recorder)
+    script = server.script(Use("delegate", {"text": "x"}), Say("done"))
+    asyncio.run(frameworks.LangGraph(server.url, [delegate]).run(script))
+    outer, inner = tape.column("run_start", "run_id")
+    assert tape.column("model_call", "run_id") == [outer, inner, outer]

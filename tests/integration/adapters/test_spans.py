@@ -1,4 +1,4 @@
-"""Frameworks that are traced through their spans, and gwtrace beside OpenInference."""
+"""Beside OpenInference: its spans stay the same, and add no second record of a call."""
 
 import asyncio
 from collections import Counter
@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import gwtrace
+from gwtrace.otel.processor import SpanProcessor
 
 BESIDE = [
     (frameworks.OpenAIAgents, "openai_agents.OpenAIAgents"),
@@ -51,6 +52,7 @@ def test_beside_openinference(server, tape, kind, name):
             import_module("agents").set_tracing_disabled(False)
         alone = spans()
         gwtrace.instrument(tape.recorder)
+        provider.add_span_processor(SpanProcessor(tape.recorder))
         assert alone and spans() == alone
     finally:
         if module == "openai_agents":

@@ -27,7 +27,7 @@ class Use:
 
 @dataclass
 class Script:
-    """The replies to the requests that mention `task`. The latest script also gets those that mention none."""
+    """The replies to the requests that mention `task`. The latest also gets those that mention none."""
 
     task: str
     steps: list
