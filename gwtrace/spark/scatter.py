@@ -59,7 +59,7 @@ def scatter_split(split: Split, partitions: int, live: bool, checksum: str = "")
             # Not `hash`, which may differ from one DuckDB to the next.
             dealt = trace.db.execute(f"""
                 SELECT * EXCLUDE (origin),
-                    {homes}::BIGINT[][(origin >> {ROW_BITS}) + 1] + (origin & {ROW_MASK}) AS home,
+                    ({homes}::BIGINT[])[(origin >> {ROW_BITS}) + 1] + (origin & {ROW_MASK}) AS home,
                     md5_number_lower(coalesce(run_id, '')) % {partitions} AS partition
                 FROM ({rows})
             """).to_arrow_reader(_ROWS_AT_ONCE)

@@ -75,6 +75,9 @@ def download(sizes: Sizes, copies: Mapping[str, Path], folder: Path) -> None:
 
 def put(content: bytes, path: str) -> None:
     """Returns once the store has the whole object. It needs no right but to write."""
+    if s3_endpoint():
+        # By default the SDK sends a checksum after the body, which many other stores refuse.
+        os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
     with (
         explained(f"write to s3://{path.rpartition('/')[0]}"),
         _store(path).open_output_stream(path, compression=None) as stream,
