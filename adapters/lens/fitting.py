@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from gwtrace import TraceError
+from gwtrace.storage.urls import refuse_url
 
 from .corpus import FITTED
 from .estimator import SHORTEST, pull_back
@@ -111,6 +112,7 @@ def fit_to_file(
     **settings: Any,
 ) -> Lens:
     """`fit`, with its checkpoint at `PATH.partial`, then save. Only a lens is ever replaced."""
+    refuse_url(path)
     path, checkpoint = Path(path), Path(f"{path}.partial")
     if path.exists():
         try:

@@ -6,8 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gwtrace.assessment.api import rate
+from gwtrace.assessment.gathering import Job
 from gwtrace.assessment.result import Assessment
 from gwtrace.claims.files import read_report
+from gwtrace.claims.matching import job_for
 from gwtrace.engine.choice import flatten_paths
 from gwtrace.engine.runner import Progress
 from gwtrace.errors import TraceError
@@ -15,6 +17,7 @@ from gwtrace.querying.destination import check_destination, deliver
 from gwtrace.reading.files import PathLike
 from gwtrace.reading.trace import Trace, read_trace
 from gwtrace.reporting.evidence import Custody, custody
+from gwtrace.storage.urls import is_url
 from gwtrace.validation.api import check
 from gwtrace.validation.result import Validation
 from gwtrace.validation.rules import built_in_rules, read_rules
@@ -55,9 +58,12 @@ def report(
     if absent := [name for name in ("jinja2", "matplotlib") if not find_spec(name)]:
         raise TraceError(f"the report needs {' and '.join(absent)}", "install gwtrace's `report` extra")
     evidence = flatten_paths(paths)
+    if key is not None and any(map(is_url, evidence)):
+        raise TraceError("a report can check the seal of a local copy only", "run gwtrace verify on the URL")
     path = check_destination(output, evidence, filter(None, [report, key]))
     own = read_rules(flatten_paths([rules]))
     published = None if report is None else read_report(report)
+    rating = Job(workspace=workspace) if published is None else job_for(published, True, workspace)
 
     def half(number: int) -> Progress | None:
         return progress and (lambda done, total: progress(number * total + done, 2 * total))
@@ -71,7 +77,7 @@ def report(
         rated = validation.runs or published
         assessment = rate(trace, published, workspace, half(1)) if rated else Assessment(0, 0, [], {})
         audit = Audit(path, validation, assessment, files)
-        deliver(render(trace, audit, own, live).encode(), path)
+        deliver(render(trace, audit, own, live, rating).encode(), path)
         return audit
 
     return read_trace(evidence, job, live=live)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gwtrace.reading.files import PathLike, TraceFile
 from gwtrace.storage.target import sealed_root
+from gwtrace.storage.urls import is_url
 
 if TYPE_CHECKING:
     from gwtrace.sealing.api import Verification
@@ -17,6 +18,10 @@ class EvidenceFile:
     size: int
     sha256: str
     sealed: bool
+
+    @property
+    def is_object(self) -> bool:
+        return is_url(self.name)
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,14 @@ def test_other_commands(traces, line):
     assert "trip-planner" in remote.stdout
 
 
+def test_the_report_names_the_objects_and_claims_nothing_of_seals(traces):
+    assert run(f"report {url(traces)}/t/2027-02 -o audit.html").exit_code == 0
+    page = Path("audit.html").read_text()
+    assert f"{url(traces)}/t/2027-02/é +%20.parquet" in page
+    assert "not sealed" not in page
+    assert "local copy only" in run(f"report {url(traces)}/t -o audit.html --key pub").stderr
+
+
 def test_import(bucket):
     (bucket / "spans").mkdir()
     for name in "ab":
@@ -103,6 +111,7 @@ def test_verify(traces, place):
     "line",
     [
         "compact {}",
+        "probe textbook -o {}/out",
         "seal {} --key key",
         "sql {} --export",
         "sql run.parquet -q FROM(runs) -o {}/out.csv",
