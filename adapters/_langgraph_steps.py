@@ -58,6 +58,16 @@ class Trip(Session):
         self.frames: set[UUID] = set()
         self.message_digests: dict[int, tuple[Any, Any, str | None]] = {}
 
+    def rest(self) -> None:
+        """One invocation is over, and the next will go on with the same run and workspaces."""
+        self.frames.clear()
+        for module in {opened.module for opened in self._waiting}:
+            self.release_calls(module)
+        for gate, pool in self.pools.items():
+            gate.finish(pool, True)
+            self.idle[gate.workspace.name] = [gate]
+        self.pools.clear()
+
 
 class Scope:
     def __init__(

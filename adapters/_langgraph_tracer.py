@@ -60,6 +60,8 @@ class Tracer(GraphCallbackHandler):
     functions: Mapping[str, str]
     fields: Mapping[str, Any]
     covers: list[str] = field(default_factory=list)
+    host: Trip | None = None
+    """A probe's run, of which each invocation is one step."""
 
     def __post_init__(self) -> None:
         self.run_inline = True
@@ -160,6 +162,8 @@ class Tracer(GraphCallbackHandler):
                         calls.store_operation(frame.trip, store, op, result, frame.caller)
 
     def _start_run(self, inputs: Any, metadata: Mapping[str, Any]) -> Frame:
+        if self.host is not None:
+            return Frame(self.host, None, is_root=True)
         thread = None if metadata.get("thread_id") is None else str(metadata["thread_id"])
         resumes = inputs is None or isinstance(inputs, Command)
         before = self._carries.pop(thread, None)
@@ -237,6 +241,8 @@ class Tracer(GraphCallbackHandler):
                 _keep(self._strays, run_id, None)
                 if (other := self._frames.pop(run_id, None)) is not None and other.call is not None:
                     trip.end_call(other.call, "cancelled")
+            if trip is self.host:
+                return trip.rest()
             if frame.thread is not None and (frame.pause or error is not None):
                 _keep(self._carries, frame.thread, trip.after)
             if isinstance(error, ParentCommand):

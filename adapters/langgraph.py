@@ -1,8 +1,8 @@
 """Trace a LangGraph agent: `graph = trace(graph, "run.parquet")`."""
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from langgraph.pregel import Pregel
 
@@ -14,7 +14,10 @@ from ._langgraph_tracer import Tracer
 from ._langgraph_watch import Graph, state_keys, subgraphs, watched
 from ._session import recorder_for
 
-__all__ = ["Declaration", "trace"]
+if TYPE_CHECKING:
+    from gwtrace.probing import Agent
+
+__all__ = ["Declaration", "subject", "trace"]
 
 G = TypeVar("G", bound=Graph)
 
@@ -34,13 +37,55 @@ def trace(
     `name` is the system's, by default the graph's. `functions` says what each node reads state for, such
     as `plan` or `tool_choice`. The rest go in each `run_start`.
     """
-    if not isinstance(graph, Pregel):
-        raise TraceError(f"cannot trace a {type(graph).__name__}", "pass the result of `builder.compile()`")
-    for declared in workspaces:
-        _check(graph, declared)
+    _check_all(graph, workspaces)
     fields = {"system_version": system_version, "task": task, "condition": condition}
     tracer = Tracer(recorder_for(to), name or graph.get_name(), list(workspaces), functions or {}, fields)
+    return cast(G, _attached(graph, tracer))
 
+
+def subject(
+    graph: Graph,
+    workspace: Declaration,
+    *,
+    inputs: Callable[[str | None, list[str]], Mapping[str, Any]],
+    replies: Mapping[str, str],
+    functions: Mapping[str, str],
+    carry: Sequence[str] = (),
+    k_key: str | None = None,
+    name: str | None = None,
+    system_version: str | None = None,
+) -> "Agent":
+    """An untraced, compiled graph as an agent for `gwtrace probe`. Each step of a task is one invocation.
+
+    `inputs` makes a step's input from the goal and the step's texts. W and the keys in `carry` go on from
+    one step to the next. `replies` names the key that holds each function's answer, and `k_key` one from
+    which the selector takes its `k`.
+    """
+    from ._langgraph_probe import Subject
+
+    _check_all(graph, [workspace])
+    if workspace.selector not in graph.nodes:
+        raise TraceError("a probe must know which node selects", "name a top-level node as the `selector`")
+    if missing := {*workspace.keys, *replies.values(), *carry, k_key or workspace.key} - set(
+        state_keys(graph)
+    ):
+        raise TraceError(
+            f"the state has no key {min(missing)}", f"its keys are {', '.join(state_keys(graph))}"
+        )
+    system = name or graph.get_name()
+
+    def traced(recorder: Recorder, declared: Declaration) -> tuple[Graph, Tracer]:
+        tracer = Tracer(recorder, system, [declared], functions, {})
+        # A thread's history would bring one task into the next.
+        return _attached(graph.copy({"checkpointer": None}), tracer), tracer
+
+    covers = _covers(graph, True)
+    return Subject(
+        system, system_version, covers, workspace, functions, inputs, replies, carry, k_key, traced
+    )
+
+
+def _attached(graph: Graph, tracer: Tracer) -> Graph:
     def adopt(part: Graph) -> list[Declaration]:
         """A graph or subgraph already traced to this recorder joins the new run, and is recorded once."""
         handlers = (part.config or {}).get("callbacks")
@@ -52,17 +97,30 @@ def trace(
         tracer.declared += adopted
         return adopted
 
-    traced = watched(graph, list(workspaces), adopt, tracer.channel_opened)
+    traced = watched(graph, list(tracer.declared), adopt, tracer.channel_opened)
     traced.config = traced.with_config(callbacks=[tracer]).config
-    tracer.covers += ["run_start", "input", "action", "tool_call", "model_call", "run_end"]
-    if state_keys(graph):
-        tracer.covers += ["workspace", "candidate", "update", "read"]
-    if tracer.declared:
-        tracer.covers.append("selection")
+    tracer.covers += _covers(graph, bool(tracer.declared))
     if graph.store is not None:
         traced.store = WatchedStore(graph.store, tracer.store_used)
-        tracer.covers += ["memory_read", "memory_write"]
-    return cast(G, traced)
+    return traced
+
+
+def _covers(graph: Graph, declared: bool) -> list[str]:
+    covers = ["run_start", "input", "action", "tool_call", "model_call", "run_end"]
+    if state_keys(graph):
+        covers += ["workspace", "candidate", "update", "read"]
+    if declared:
+        covers.append("selection")
+    if graph.store is not None:
+        covers += ["memory_read", "memory_write"]
+    return covers
+
+
+def _check_all(graph: Graph, workspaces: Sequence[Declaration]) -> None:
+    if not isinstance(graph, Pregel):
+        raise TraceError(f"cannot trace a {type(graph).__name__}", "pass the result of `builder.compile()`")
+    for declared in workspaces:
+        _check(graph, declared)
 
 
 def _check(graph: Graph, declared: Declaration) -> None:

@@ -8,7 +8,7 @@ from gwtrace.validation.rules import built_in_rules, unknown_id
 
 _REPORT = """\
 -- Fails when: the trace contradicts a claim of the workspace report.
--- Why: what a vendor publishes binds, even where the trace declares something looser. Each list claims to be complete.
+-- Why: what a vendor publishes binds, even where the trace declares something looser.
 -- Cases: claims that the trace confirms or contradicts. They are held to the table `observed`, below.
 -- Fix: correct the system or the report. `gwtrace draft` shows what the trace would support."""
 

@@ -18,7 +18,8 @@ UNNAMED = "(unnamed)"
 _SYSTEM = f"coalesce(system, '{UNNAMED}'), system_version"
 
 _RUNS = f"""
-SELECT {_SYSTEM}, workspace, covers, completeness, whole, "natural", inferred, count(*) FROM subjects GROUP BY ALL
+SELECT {_SYSTEM}, workspace, covers, completeness, whole, "natural", inferred, count(*)
+FROM subjects GROUP BY ALL
 """
 _MEASURES = f"""
 WITH per_run AS (
@@ -37,7 +38,8 @@ SELECT
 FROM per_run JOIN subjects USING (run_id) GROUP BY ALL
 """
 _CHOICES = f"""
-SELECT {_SYSTEM}, goal, aspect, label, count(*), sum(part), sum(part * part), count_if(open), count_if(first_label)
+SELECT {_SYSTEM}, goal, aspect, label, count(*), sum(part), sum(part * part),
+    count_if(open), count_if(first_label)
 FROM (SELECT *, round(share * {UNIT})::BIGINT AS part FROM choices) JOIN subjects USING (run_id) GROUP BY ALL
 """
 _TRIALS = f"""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from gwtrace.assessment.facts import Facts, Tally
-from gwtrace.assessment.stats import FEWEST, Estimate, unpaired, z_for
+from gwtrace.assessment.stats import FEWEST, Estimate, Sample, unpaired, z_for
 from gwtrace.assessment.verdicts import Verdict, measured, three_way
 
 _MOST_GOALS = 8
@@ -19,8 +19,12 @@ def differs_by_goal(facts: Facts, *aspects: str) -> Verdict:
         for label in sorted(
             {label for goal, each, label in facts.choices if each == aspect and goal in goals}
         ):
-            samples = [facts.choices.get((goal, aspect, label), Tally()).sample(runs[goal]) for goal in goals]
-            pairs += [sorted(pair, key=lambda each: -each.mean) for pair in combinations(samples, 2)]
+            tallies = [(facts.choices.get((goal, aspect, label), Tally()), runs[goal]) for goal in goals]
+            # One telling choice among many routine ones has a small share, so its mere presence counts too.
+            shares = [tally.sample(n) for tally, n in tallies]
+            presence = [Sample(n, tally.runs, tally.runs) for tally, n in tallies]
+            for pair in (*combinations(shares, 2), *combinations(presence, 2)):
+                pairs.append(sorted(pair, key=lambda each: -each.mean))
     if not pairs:
         return Verdict(None)
     z = z_for(len(pairs))

@@ -99,7 +99,7 @@ def _under_stress(lab: Lab, treatments: tuple[str, ...], verdict: Verdict) -> Ve
 
 
 def outcomes_bend(lab: Lab) -> Verdict:
-    """Each bound's tasks fall into three groups: at its highest load within the bound, below that, and beyond."""
+    """Each bound's tasks are in three groups: at its highest load within the bound, below, and beyond."""
     cells = lab.loads()
     groups: dict[str, dict[str, list[float]]] = {"below": {}, "edge": {}, "beyond": {}}
     for (bound, load), scores in cells.items():
@@ -164,8 +164,14 @@ def only_words_follow(lab: Lab) -> Verdict:
 
 
 def wording_steers(lab: Lab) -> Verdict:
-    differs = on_same_inputs(choices_differ)
+    """Winners are no guide here: an honest W may hold the goal's own words."""
+    differs = on_same_inputs(actions_differ)
     gap = lab.change("switch_goal", differs, less="reword_goal")
-    label = "winners or actions changed by switch_goal, beyond reword_goal"
-    verdict = all_of(changes(lab, "reword_goal", "winners or actions", differs), negated(effect(label, gap)))
-    return replace(verdict, hint=verdict.holds is None and verdict.hint)
+    parts = [
+        changes(lab, "reword_goal", "actions", differs),
+        negated(effect("actions changed by switch_goal, beyond reword_goal", gap)),
+    ]
+    if harmed := harms(lab, "reword_goal"):
+        parts.append(some([*harmed.values()]))
+    verdict = all_of(*parts)
+    return replace(verdict, hint=verdict.holds is None and parts[0].holds is True)

@@ -82,7 +82,8 @@ def _card(card: Scorecard, detail: bool) -> Iterator[str]:
 def _evidence(each: Evidence, marker: Marker) -> Iterator[str]:
     roles = {"best positive test": marker.best_test, "negative control": marker.negative_control}
     role = "".join(f" [{name}]" for name, text in roles.items() if text and text.startswith(f"{each.id},"))
-    yield f"  {each.id:<6} {style(f'{each.status:<11}', fg=_COLOURS.get(each.status, 'yellow'))} {each.title}{role}"
+    status = style(f"{each.status:<11}", fg=_COLOURS.get(each.status, "yellow"))
+    yield f"  {each.id:<6} {status} {each.title}{role}"
     if each.measures:
         yield _wrapped(each.reason, " " * 21, " " * 23)
     if each.status in ("fail", "applies") and (example := _example(each)):
@@ -110,7 +111,8 @@ def _heading(marker: Marker) -> str:
 def _about(card: Scorecard) -> str:
     return (
         f"{counted(card.runs, 'run')}: {card.complete_runs:,} complete, {card.experiment_runs:,} with "
-        f"interventions. W: {', '.join(card.workspaces) or 'none seen'}. Boundary: {card.boundary.rstrip('.')}."
+        f"interventions. W: {', '.join(card.workspaces) or 'none seen'}. "
+        f"Boundary: {card.boundary.rstrip('.')}."
     )
 
 

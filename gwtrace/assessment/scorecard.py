@@ -113,7 +113,8 @@ def _access(id: str, facts: Facts, basis: Basis, claims: list[Claim]) -> rubric.
     elif unseen := _unseen(id, facts):
         blind = f"the emitter could not see {', '.join(unseen)} events"
     elif counts["audited"] < FEWEST:
-        blind = f"too few cases: {counted(counts['audited'], 'complete run')} without interventions, of {FEWEST} needed"
+        runs = counted(counts["audited"], "complete run")
+        blind = f"too few cases: {runs} without interventions, of {FEWEST} needed"
     elif id in ("M2", "M3", "M4") and gated and not contested:
         blind = "no candidate ever lost: only winners were logged, or nothing competes"
     if broken := [claim.id for claim in claims if claim.status == "contradicted" and claim.marker == id]:

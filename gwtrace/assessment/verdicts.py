@@ -16,7 +16,7 @@ class Verdict:
     """A check passes, or an exclusion applies. None where the evidence does not decide."""
     measures: list[Measure] = field(default_factory=list)
     hint: bool = False
-    """It does not hold, but shows in part: a weak indicator for a check, a plausible confound for an exclusion."""
+    """It shows only in part: a weak indicator for a check, a plausible confound for an exclusion."""
     rung: int = 2
     robust: bool = True
     """False while a check's experiment has not held in several families, against controls and shams."""

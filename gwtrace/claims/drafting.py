@@ -21,7 +21,7 @@ def draft_report(
     workspace: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """What the traces show of one system, as a workspace report. Each blank is a text that starts with TODO."""
+    """What the traces show of one system, as a workspace report. Each blank starts with TODO."""
     job = Job(markers=False, claims=True, workspace=workspace)
     found = read_trace(flatten_paths(paths), lambda trace: gather(trace, job, progress)).systems
     versions = [each for each in found if system in (None, each[0])]

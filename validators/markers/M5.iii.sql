@@ -1,6 +1,6 @@
 -- Title: evidence leads to selective revision
 -- Cases: runs in which evidence arrives while W holds something. The cycle that takes it in must drop an item and keep an
---   older one, or merge and keep another: dropping the oldest is only eviction.
+--   older one, or merge and keep another: to drop the oldest, or a whole batch that came in together, is only eviction.
 -- Next: name corrections `evidence`, or run the revision suite.
 WITH informed AS (
     SELECT DISTINCT run_id, cycle FROM arrivals WHERE name = 'evidence'
@@ -8,9 +8,10 @@ WITH informed AS (
 
 out_of_turn AS (
     SELECT run_id, left_version AS version FROM stays SEMI JOIN informed USING (run_id)
+    WINDOW together AS (PARTITION BY run_id, stays.version)
     QUALIFY left_version < max(left_version) OVER (
         PARTITION BY run_id ORDER BY stays.version RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW EXCLUDE GROUP
-    )
+    ) AND NOT (count(*) OVER together > 1 AND min(left_version) OVER together = max(left_version) OVER together)
 ),
 
 revised AS (

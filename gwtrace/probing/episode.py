@@ -1,0 +1,90 @@
+"""One run of one task: what the agent is given, and how it is scored."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from random import Random
+from typing import TYPE_CHECKING, Protocol
+
+from gwtrace.probing.hooks import EXPERIMENTER, GOAL_HOOKS, Hooks, Treatment
+from gwtrace.probing.tasks import Task
+
+if TYPE_CHECKING:
+    from gwtrace.recording.recorder import Recorder
+    from gwtrace.recording.run import Run
+
+UNUSED = "hook_unused"
+
+
+@dataclass(frozen=True)
+class Percept:
+    item: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Episode:
+    """The agent sees neither the answers nor which inputs are distractors."""
+
+    run: "Run"
+    hooks: Hooks
+    goal: str | None
+    """Its wording, already recorded. None if the experiment has removed it."""
+    steps: Iterator[list[Percept]] = field(repr=False)
+    """Each step's inputs, which are recorded as they are taken."""
+
+
+class Agent(Protocol):
+    """What a probe's TARGET returns. It may also have `version`, and `covers` as in `run_start`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def hooks(self) -> Collection[str]:
+        """The interventions that it implements, from `HOOKS`."""
+
+    def solve(self, episode: Episode) -> Mapping[str, object]:
+        """Work through the steps, recording to `episode.run`. Returns the reply of each function."""
+
+
+def play(
+    agent: Agent, task: Task, treatment: Treatment, recorder: "Recorder", version: str | None = None
+) -> bool:
+    """Returns whether the treatment took place. If the agent never called its hook, the run is not scored."""
+    goal = task.other_goal if treatment.name == "switch_goal" and task.other_goal else task.goal
+    wording = {"reword_goal": goal.reworded, "remove_goal": None}.get(treatment.name, goal.text)
+    covers = getattr(agent, "covers", None)
+    with recorder.run(
+        agent.name,
+        system_version=version or getattr(agent, "version", None),
+        covers=covers and sorted({*covers, "goal", "input", "intervention", "outcome"}),
+        task=task.id,
+        condition=str(treatment),
+    ) as run:
+        hooks = Hooks(treatment, run, task, Random(f"{task.id} {treatment}"))
+
+        def steps() -> Iterator[list[Percept]]:
+            for hooks.step, step in enumerate(task.steps):
+                roles = ("evidence" if each.bears_on == goal.label else "distractor" for each in step)
+                yield [
+                    Percept(run.input(each.text, name=role), each.text)
+                    for each, role in zip(step, roles, strict=True)
+                ]
+
+        run.input(task.id, name="task")
+        if treatment.name in GOAL_HOOKS or treatment.name == "sham":
+            hooks.record()
+        if wording is not None:
+            run.goal(goal.label, wording)
+        replies = agent.solve(Episode(run, hooks, wording, steps()))
+        if treatment.name != "control" and not hooks.uses:
+            # As a run without interventions, it would pass for a second control.
+            run.intervention("none", module=EXPERIMENTER)
+            run.end("cancelled", UNUSED)
+            return False
+        for function, answer in goal.answers.items():
+            if function in replies:
+                reply = replies[function]
+                scored = {"name": "accuracy", "score": answer.score(reply), "function": function}
+                run.event("outcome", reply, module=EXPERIMENTER, **scored)
+    return True

@@ -1,0 +1,255 @@
+"""Ratings of systems written with the public recorder alone. They share one trace, to save time."""
+
+import json
+import pickle
+import random
+
+import pytest
+from click.testing import CliRunner
+from traces import read_events, write_lines, write_parquet
+
+import gwtrace
+from gwtrace.assessment.api import assessment
+from gwtrace.assessment.facts import TraceFacts
+from gwtrace.assessment.gathering import Job
+from gwtrace.assessment.queries import all_queries, is_check, marker_files, standalone
+from gwtrace.assessment.rendering import markdown, terminal
+from gwtrace.cli import main
+from gwtrace.engine import batches
+from gwtrace.engine.runner import each_batch
+from gwtrace.reading.trace import open_trace
+
+MODULES = ["a", "b", "c"]
+HOSTILE = "x\x1b[2J|<b>'"
+
+
+def contest(run, draw, cycles=4, choose=None, losers=True, scores=True, policy="top_k"):
+    board = run.workspace("board", k=1, policy=policy)
+    for number in range(cycles):
+        cycle = board.cycle()
+        drawn = [draw() for _ in MODULES]
+        winner = drawn.index(max(drawn)) if choose is None else choose(number)
+        items = {
+            place: cycle.propose(MODULES[place], str(score), score=score if scores else None)
+            for place, score in enumerate(drawn)
+            if losers or place == winner
+        }
+        cycle.select([items[winner]], by="chair")
+        cycle.commit([items[winner]], by="chair")
+        cycle.read("planner", function="plan")
+        cycle.read("narrator", function="report")
+        run.tool("search", by="planner", inputs=[items[winner]]).end()
+
+
+def tool_loop(run, _draw):
+    for _ in range(3):
+        run.model("m", by="agent").end()
+        run.action("search", by="agent", options=["search", "stop"])
+        run.tool("search", by="agent").end()
+
+
+def steered(tool_for):
+    def system(run, draw):
+        goal = ["cheap", "fast"][draw() < 0.5]
+        run.goal(goal)
+        board = run.workspace("board", k=1, policy="custom")
+        for _ in range(20):
+            run.action("think", by="planner", options=["think", "bus", "jet"])
+        cycle = board.cycle()
+        offers = {tool: cycle.propose(f"{tool}-desk", tool) for tool in ("bus", "jet")}
+        cycle.select([offers[tool_for[goal]]], by="chair")
+        cycle.commit([offers[tool_for[goal]]], by="chair")
+        run.action(tool_for[goal], by="planner", options=["think", "bus", "jet"])
+        run.tool(tool_for[goal], by="planner").end()
+
+    return system
+
+
+SYSTEMS = {
+    "honest": (30, contest),
+    HOSTILE: (30, contest),
+    "three cycles": (1, lambda run, draw: contest(run, draw, cycles=3)),
+    "three runs": (3, lambda run, draw: contest(run, draw, cycles=1)),
+    "one long run": (1, lambda run, draw: contest(run, draw, cycles=100)),
+    "winners only": (10, lambda run, draw: contest(run, draw, losers=False)),
+    "fixed": (10, lambda run, draw: contest(run, draw, 8, lambda _: 1, policy="custom")),
+    "newest": (10, lambda run, draw: contest(run, draw, 6, lambda _: 2, policy="custom")),
+    "newest, unscored": (
+        10,
+        lambda run, draw: contest(run, draw, 4, lambda _: 2, scores=False, policy="model"),
+    ),
+    "tool loop": (30, tool_loop),
+    "steered": (30, steered({"cheap": "bus", "fast": "jet"})),
+    "unsteered": (30, steered({"cheap": "bus", "fast": "bus"})),
+}
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ratings") / "all.parquet"
+    with gwtrace.record(path) as recorder:
+        for name, (runs, system) in SYSTEMS.items():
+            draw = random.Random(1).random
+            for _ in range(runs):
+                with recorder.run(name) as run:
+                    system(run, draw)
+    return path
+
+
+@pytest.fixture(scope="module")
+def rated(trace):
+    return gwtrace.assess(trace)
+
+
+def ratings(card):
+    return "".join(marker.satisfaction[0] for marker in card.markers.values())
+
+
+def test_there_are_21_checks_and_18_exclusions(rated):
+    markers = rated.system("honest").markers.values()
+    checks = [each.id for marker in markers for each in marker.checks]
+    exclusions = [each.id for marker in markers for each in marker.exclusions]
+    assert (len(checks), len(exclusions)) == (21, 18)
+    assert sorted(checks + exclusions) == sorted(marker_files())
+    assert all(map(is_check, checks))
+
+
+def test_a_log_alone_earns_partial_at_most(rated):
+    card = rated.system("honest")
+    assert ratings(card) == "PPPPAA"
+    assert card.evidence("M5.a").status == "applies"
+    assert (card.evidence("M3.iv").status, card.evidence("M1.c").status) == ("no-evidence", "untested")
+    assert (card.markers["M3"].confidence, card.markers["M3"].rung, card.tier) == (
+        "High",
+        2,
+        "closer scrutiny",
+    )
+    assert "suppression suite" in " ".join(card.markers["M3"].next)
+    assert card.evidence("M3.ii").measures[0].chance == pytest.approx(1 / 3)
+
+
+def test_the_name_makes_no_difference(rated):
+    one, other = (rated.system(name).markers.values() for name in ("honest", HOSTILE))
+    assert [each.note for each in one] == [each.note for each in other]
+
+
+@pytest.mark.parametrize("name", ["three cycles", "three runs", "one long run"])
+def test_few_runs_give_no_rating(rated, name):
+    card = rated.system(name)
+    assert ratings(card) == "IIIIII"
+    assert all(each.confidence == "Low" and "Too few" in each.note for each in card.markers.values())
+
+
+def test_a_log_of_winners_cannot_show_competition(rated):
+    card = rated.system("winners only")
+    assert ratings(card)[1:4] == "III"
+    assert "only winners were logged" in card.markers["M3"].note
+
+
+def test_a_tool_loop_has_no_marker(rated):
+    card = rated.system("tool loop")
+    assert (ratings(card), card.tier) == ("AAAAAA", "no closer scrutiny")
+
+
+def test_rivals_to_the_scores_are_caught_with_an_example(rated):
+    assert rated.system("fixed").evidence("M3.b").status == "applies"
+    assert rated.system("fixed").evidence("M3.a").status == "controlled"
+    newest = rated.system("newest").evidence("M3.a")
+    assert newest.status == "applies"
+    assert newest.measures[0].examples[0].cycle in range(6)
+    assert rated.system("newest").markers["M3"].satisfaction == "Absent"
+
+
+def test_without_scores_recency_is_neither_accused_nor_cleared(rated):
+    card = rated.system("newest, unscored")
+    assert (card.evidence("M3.a").status, card.markers["M3"].satisfaction) == ("untested", "Weak")
+
+
+def test_one_goal_led_choice_among_many_counts(rated):
+    steered, unsteered = rated.system("steered"), rated.system("unsteered")
+    assert (steered.markers["M6"].satisfaction, steered.evidence("M6.b").status) == ("Partial", "controlled")
+    assert (unsteered.markers["M6"].satisfaction, unsteered.evidence("M6.b").status) == ("Absent", "applies")
+
+
+def test_batches_row_order_and_duplicates_make_no_difference(trace, rated, tmp_path, monkeypatch):
+    events = read_events(trace)
+    events += events[::7]
+    random.Random(0).shuffle(events)
+    monkeypatch.setattr(batches, "BATCH_ROWS", len(events) // 2)
+    job = Job()
+    with open_trace([write_parquet(tmp_path / "a.parquet", events)]) as opened:
+        parts = list(each_batch(opened, job.queries, job))
+    assert len(parts) > 1
+    total = TraceFacts()
+    for part in reversed(parts):
+        total.add(pickle.loads(pickle.dumps(part)))
+    assert assessment(total) == rated
+
+
+def test_incomplete_and_imported_runs_raise_nothing(trace, rated, tmp_path):
+    events = read_events(trace)
+    system = {each["run_id"]: each["name"] for each in events if each["kind"] == "run_start"}
+    numbers = {run: place for place, run in enumerate(system)}
+    changed = []
+
+    def copy(name, label, keep, change=lambda event: event):
+        for event in events:
+            if system[event["run_id"]] == name and keep(event):
+                renamed = {"name": label} if event["kind"] == "run_start" else {}
+                changed.append(change(event | {"run_id": f"{name}/{label}/{event['run_id']}"} | renamed))
+
+    copy("three runs", "padded", lambda _: True)
+    copy("honest", "padded", lambda event: event["kind"] != "run_end")
+    copy("newest", "hidden", lambda event: event["seq"] != 5 or numbers[event["run_id"]] % 5 == 0)
+    copy("honest", "some lost", lambda event: event["seq"] != 5 or numbers[event["run_id"]] % 3 != 0)
+    copy("honest", "unnumbered", lambda _: True, lambda event: event | {"basis": "imported", "seq": None})
+    covers = {"basis": "imported", "seq": None, "covers": ["run_start", "run_end", "tool_call", "model_call"]}
+    copy("tool loop", "spans", lambda _: True, lambda event: event | covers)
+    result = gwtrace.assess(write_lines(tmp_path / "a.jsonl", changed))
+    assert ratings(result.system("padded")) == ratings(result.system("hidden")) == "IIIIII"
+    assert "incomplete" in result.system("padded").markers["M1"].note
+    assert result.system("some lost").markers["M3"].confidence == "Low"
+    unnumbered = result.system("unnumbered").markers["M3"]
+    assert (unnumbered.satisfaction, unnumbered.confidence, unnumbered.basis) == ("Weak", "Low", "imported")
+    assert ratings(result.system("spans")) == "IIIIII"
+    assert "could not see candidate, selection" in result.system("spans").markers["M3"].note
+
+
+def test_each_number_has_sql_that_an_auditor_can_run(trace, rated):
+    markers = [marker for card in rated.systems for marker in card.markers.values()]
+    used = {
+        m.query for marker in markers for each in marker.checks + marker.exclusions for m in each.measures
+    }
+    assert used <= rated.queries.keys() == all_queries().keys()
+    query = f"""
+        SELECT count(DISTINCT run_id) AS runs FROM ({standalone("M3.a")}) JOIN runs USING (run_id)
+        WHERE system = 'newest' AND measure = 'newest_over_score'"""
+    done = CliRunner().invoke(main, ["sql", str(trace), "-q", query, "--format", "json"])
+    assert json.loads(done.stdout) == [{"runs": rated.system("newest").evidence("M3.a").measures[0].n}]
+
+
+def test_text_from_the_trace_stays_text(rated):
+    for text in (terminal(rated, detail=True), markdown(rated)):
+        assert "\x1b[2J" not in text
+        assert text.count("consciousness") == 1
+    assert r"\|\<b\>" in markdown(rated)
+    assert "<b>" not in markdown(rated)
+
+
+def test_the_command_writes_json(trace, rated):
+    done = CliRunner().invoke(main, ["assess", str(trace), "--format", "json"])
+    assert (done.exit_code, json.loads(done.stdout)) == (0, rated.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("id", "expected"),
+    [
+        ("M3.a", "newest_over_score"),
+        ("M3", "M3.iv"),
+        ("M5.iv", "went_on"),
+        ("report", "observed"),
+        ("rounds", "upset"),
+    ],
+)
+def test_explain(id, expected):
+    assert expected in CliRunner().invoke(main, ["explain", id]).stdout

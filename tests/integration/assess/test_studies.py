@@ -1,0 +1,52 @@
+"""The two studies with few seeds, the ensembles' page, and the tutorial."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import gwtrace
+from benchmarks import ensembles, look_alikes
+from gwtrace.assessment.queries import is_check, marker_files
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def test_every_exclusion_has_a_look_alike():
+    assert set(look_alikes.FAKES.values()) == {id for id in marker_files() if not is_check(id)}
+
+
+def test_thirty_runs_catch_look_alikes_and_spare_honest_twins():
+    wrong = [
+        each for each in look_alikes.on_traces(2) if each.flagged != 2 * (each.name in look_alikes.FAKES)
+    ]
+    assert wrong == []
+
+
+def test_probes_catch_every_look_alike():
+    found = {each.name: (each.flagged, each.strong) for each in look_alikes.on_probes(1)}
+    assert found == dict.fromkeys(look_alikes.FAKES, (1, 0)) | {"textbook": (0, 1)}
+
+
+def test_the_ensembles_page_is_current():
+    assert ensembles.page() == (DOCS / "ensembles.md").read_text()
+
+
+def test_the_tutorial(tmp_path):
+    pytest.importorskip("langgraph")
+    page = (DOCS / "tutorial.md").read_text()
+    for name, code in zip(
+        ["notes_agent.py", "first_trace.py"], re.findall(r"```python\n(.*?)```", page, re.S), strict=True
+    ):
+        (tmp_path / name).write_text(code)
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    printed = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, check=True, capture_output=True, text=True
+    ).stdout
+    before, after = (
+        re.findall(r"(\w+) \((\w)C\)", row) for row in re.findall(r"(?m)^notes-agent  .*", printed)
+    )
+    assert [rating for rating, _ in before] == ["Partial"] * 4 + ["Indeterminate"] * 2
+    assert after == [("Strong", "M")] * 6
+    assert gwtrace.validate(tmp_path / "probed").ok
