@@ -3,9 +3,8 @@
 import random
 
 import pytest
-from tapes import tape, verdicts  # noqa: F401
-
 from gwtrace.adapters import sdk
+from tapes import tape, verdicts  # noqa: F401
 
 BOARD = sdk.Declaration("board", candidates="proposals", selector="judge", k=1, policy="top_k")
 FAULTS = {

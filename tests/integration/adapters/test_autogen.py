@@ -114,3 +114,5 @@ def test_a_team_that_is_resumed_keeps_its_workspace(program, server, tape):
     assert tape.column("run_start", "parent_run") == [None, tape.column("run_start", "run_id")[0]]
     assert len(tape.events("update", workspace="judge", op="restore")) == 1
     assert not tape.events("intervention")
+    # The first speaker is now given the whole thread, with the other's proposal in it.
+    tape.breaks("suppressed-used")
