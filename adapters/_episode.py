@@ -167,11 +167,16 @@ class Episode(Session):
             if offer.lost_in is not None and offer.item in opened.inputs
         ]
 
+        # The selector may be a tool, and not the agent that calls it.
+        name = opened.call._event["name"]
+        selects = any(gate.declared.selector == name for gate in self.pools)
+        actor = name if selects else opened.module
+
         def spared(gate: Gate, offer: Offer) -> bool:
-            decided = gate.decisions > decisions[gate] and gate.selector in (opened.module, None)
+            decided = gate.decisions > decisions[gate] and gate.selector in (actor, None)
             return decided or self._is_open(gate, offer)
 
-        if self.look(opened.module, sure=sure):
+        if self.look(actor, sure=sure or selects):
             items = {offer.item for gate, offer in losers if spared(gate, offer)}
             opened.inputs = [item for item in opened.inputs if item not in items]
             self._spare(opened, spared)

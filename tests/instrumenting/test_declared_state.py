@@ -70,3 +70,13 @@ def test_research_on_a_loser_that_is_proposed_again_is_no_use(tape):  # noqa: F8
             book(text := f"go by {loser} in round 0")
             state["proposals"].append({"text": text, "score": 100})
     tape.breaks()
+
+
+def test_the_selector_may_be_a_tool(tape):  # noqa: F811
+    state = {"proposals": []}
+    judge = sdk.tool(lambda: state.update(board=state["proposals"][0]), "judge")
+    with sdk.trace(tape.recorder, BOARD, state=state):
+        state["proposals"] += [{"text": "the train", "score": 2}, {"text": "the plane", "score": 1}]
+        judge()
+    assert (tape.column("selection", "module"), tape.winners()) == (["judge"], [["agent"]])
+    tape.breaks()
