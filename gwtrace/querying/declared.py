@@ -22,7 +22,7 @@ WHERE claim IS NOT NULL;
 
 
 def declared_view(assessment: "Assessment") -> SqlFile:
-    rows = [
+    rows: list[tuple[object, ...]] = [
         (card.name, card.version, c.id, c.status, c.declared, c.observed, c.marker, c.run_id, c.cycle)
         for card in assessment.systems
         for c in card.claims

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+import duckdb
 from duckdb import DuckDBPyRelation
 
 from gwtrace.text import counted, printable, sql_literal
@@ -58,7 +59,7 @@ def table_lines(rows: DuckDBPyRelation, most: int) -> Iterator[str]:
             cells.append(padding + text if kind.id in _NUMBERS else text + padding)
         yield "  ".join(cells).rstrip()
     if most and len(found) > most:
-        yield f"(the first {most:,} rows; there are more: see --max-rows)"
+        yield "(more rows follow: see --max-rows)"
     else:
         yield f"({counted(len(found), 'row')})"
 
@@ -83,7 +84,8 @@ def _inert(text: str) -> str:
 def write_csv(rows: DuckDBPyRelation, path: Path) -> None:
     """An apostrophe goes before whatever a spreadsheet would run. Column names may come from a trace too."""
     literals = ", ".join(_inert(sql_literal(column)) for column in rows.columns)
-    [header] = rows.query("answer", f"SELECT {literals}").fetchall()
+    with duckdb.connect() as scratch:
+        [header] = scratch.execute(f"SELECT {literals}").fetchall()
     cells = [
         f"{cell if kind.id in _NUMBERS else _inert(f'({cell})::VARCHAR')} AS {_name(name)}"
         for cell, kind, name in zip(_cells(rows), rows.types, _distinct(list(header)), strict=True)

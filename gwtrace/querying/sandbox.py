@@ -17,6 +17,8 @@ from gwtrace.reading.parts import blame
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
+_SMALL_TRACE = 100_000
+
 
 class Sandbox:
     """Answers queries over a whole trace. A view is computed when a query first names it."""
@@ -56,7 +58,7 @@ class Sandbox:
     def prepare(self, names: Iterable[str]) -> None:
         names = sorted(names)
         if "declared" in names and "declared" not in self._catalog:
-            raise TraceError("the view declared needs a workspace report", "add --report FILE")
+            raise TraceError("the view declared needs a workspace report", "use gwtrace sql --report FILE")
         views = [
             view for view in needed(self._catalog, names, behind_stored=False) if view.name not in self._made
         ]
@@ -68,9 +70,7 @@ class Sandbox:
                 self._made.add(view.name)
         for view in views:
             if view.name not in self._made:
-                self.db.execute(
-                    f"CREATE VIEW events AS {self._events()}" if view.name == "events" else view.sql
-                )
+                self.db.execute(self._events() if view.name == "events" else view.sql)
                 self._made.add(view.name)
 
     @contextmanager
@@ -95,6 +95,11 @@ class Sandbox:
             raise TraceError(cause, " ".join(hint.split()) or None) from None
 
     def _events(self) -> str:
+        # The view's SQL is long, and planning it for each mention takes longer than reading a small trace.
+        form = "TABLE" if self.trace.rows <= _SMALL_TRACE else "VIEW"
+        return f"CREATE {form} events AS {self._event_rows()}"
+
+    def _event_rows(self) -> str:
         raw = checked_rows(opaque(copy_rows(self.trace, self.folder)))
         regular = f"SELECT {FIELD_LIST}, valid, seq AS pos FROM ({raw})"
         folder = new_folder(self.folder)

@@ -17,13 +17,15 @@ _OCCUPANCY = """
         FROM cycles WHERE most_held IS NOT NULL AND {chosen}
     ),
     busiest AS (
-        SELECT workspace, capacity FROM levels GROUP BY ALL ORDER BY count(*) DESC, workspace, capacity LIMIT 2
+        SELECT workspace, capacity FROM levels GROUP BY workspace, capacity
+        QUALIFY 5 * count(*) >= max(count(*)) OVER () ORDER BY count(*) DESC, workspace, capacity LIMIT 2
     )
     SELECT workspace, capacity, nth, min(most_held) AS fewest, avg(most_held) AS mean, max(most_held) AS most
     FROM levels WHERE nth <= 200 AND (workspace, capacity) IN (SELECT (workspace, capacity) FROM busiest)
     GROUP BY ALL ORDER BY workspace, capacity, nth"""
 _FLOW = """
-    SELECT author, module, lost_cycle IS NOT NULL AND kind IN ('tool_call', 'action') AS loser, count(*) AS uses
+    SELECT author, module, lost_cycle IS NOT NULL AND kind IN ('tool_call', 'action') AS loser,
+        count(*) AS uses
     FROM uses WHERE author <> module AND {chosen}
     GROUP BY ALL ORDER BY uses DESC, author, module, loser"""
 _RUN = """

@@ -11,17 +11,20 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from gwtrace.assessment.gathering import Job
 from gwtrace.assessment.queries import standalone
 from gwtrace.assessment.result import SCOPE, Scorecard
+from gwtrace.claims.result import Claim
 from gwtrace.engine.sql_files import SqlFile, sql_folder
 from gwtrace.querying.sandbox import Sandbox
 from gwtrace.reading.trace import Trace
 from gwtrace.reporting import pictures, stories
-from gwtrace.reporting.api import Audit
+from gwtrace.reporting.api import FINDINGS_SHOWN, Audit
 from gwtrace.reporting.ledger import Cited, Ledger
+from gwtrace.reporting.lens import inside
 from gwtrace.reporting.overview import of_system, overview
 from gwtrace.reporting.sample import RUN_EVENTS, Place, take_sample
-from gwtrace.text import counted, printable
+from gwtrace.text import counted, printable, sql_literal
 
 MOST_SCORECARDS = 24
 MOST_PICTURED = 4
@@ -39,7 +42,7 @@ class Breach:
     place: Place
 
 
-def render(trace: Trace, audit: Audit, own: Mapping[str, SqlFile], live: bool) -> str:
+def render(trace: Trace, audit: Audit, own: Mapping[str, SqlFile], live: bool, rating: Job) -> str:
     cards = sorted(audit.assessment.systems, key=lambda card: (not card.claims, -card.runs))[:MOST_SCORECARDS]
     breaches = _breaches(audit, cards)
     places = [breach.place for breach in breaches]
@@ -52,19 +55,22 @@ def render(trace: Trace, audit: Audit, own: Mapping[str, SqlFile], live: bool) -
         overviews = [overview(ledger, card, sample.condition) for card in cards[:MOST_PICTURED]]
         longest = [Place(row["run_id"], row["workspace"], None) for each in overviews for row in each.longest]
         told, told_by = stories.tell(ledger, sample, places, featured or longest)
-
-    steps = {Place(story.run_id, story.workspace, step.cycle): step for story in told for step in story.steps}
-    links = {}
-    for breach in breaches:
-        if step := steps.get(breach.place):
-            step.breaches.append((breach.anchor, breach.rule))
-            links[breach.anchor] = step.anchor
+        model = inside(ledger, sample.condition)
+        links = _link(breaches, told)
+        failed = [rule for rule in audit.validation.rules if rule.status == "fail"]
+        if any(rule.violations > FINDINGS_SHOWN for rule in failed) and any(story.drawn for story in told):
+            headings = {rule.id: f"fails-{number}" for number, rule in enumerate(failed, 1)}
+            told_by.append(stories.mark_breaches(ledger, told, headings))
 
     @cache
     def cite_marker(name: str) -> Cited:
-        return ledger.cite(f"The facts for {name}", standalone(name))
+        return ledger.cite(f"The facts for {name}", _with_values(standalone(name), rating))
 
-    rule_files = {**sql_folder("rules"), **own}
+    # Only the engine has `origin`, a row's place in its file.
+    built_in = {
+        id: SqlFile(id, file.text.replace(" origin,", "")) for id, file in sql_folder("rules").items()
+    }
+    rule_files = {**built_in, **own}
     return (
         _templates()
         .get_template("audit.html.j2")
@@ -76,11 +82,13 @@ def render(trace: Trace, audit: Audit, own: Mapping[str, SqlFile], live: bool) -
             sample=sample,
             stories=told,
             told_by=told_by,
+            inside=model,
             links=links,
             rule_files=rule_files,
             ledger=ledger,
             cite_marker=cite_marker,
             of_system=of_system,
+            claims_shown=_claims_shown,
             pictures=pictures,
             live=live,
             scope=SCOPE,
@@ -95,6 +103,28 @@ def render(trace: Trace, audit: Audit, own: Mapping[str, SqlFile], live: bool) -
     )
 
 
+def _with_values(sql: str, rating: Job) -> str:
+    """A marker's SQL reads the report and the choice of W from variables that only `assess` sets."""
+    values = {
+        "rated_workspace": rating.workspace,
+        "report_system": rating.report_system,
+        "report_workspace": rating.report_workspace,
+        "report_outside": rating.report_outside,
+    }
+    for name, value in values.items():
+        if value is not None:
+            literal = (
+                sql_literal(value) if isinstance(value, str) else f"[{', '.join(map(sql_literal, value))}]"
+            )
+            sql = sql.replace(f"getvariable('{name}')", literal)
+    return sql
+
+
+def _claims_shown(card: Scorecard) -> list[Claim]:
+    order = ["contradicted", "unobserved", "confirmed"]
+    return sorted(card.claims, key=lambda claim: order.index(claim.status))[:MOST_CLAIMS]
+
+
 def _breaches(audit: Audit, cards: list[Scorecard]) -> list[Breach]:
     found = [
         Breach(f"finding-{n}", each.rule, Place(each.run_id, each.workspace, each.cycle))
@@ -104,11 +134,23 @@ def _breaches(audit: Audit, cards: list[Scorecard]) -> list[Breach]:
     for number, card in enumerate(cards):
         found += [
             Breach(f"claim-{number}-{n}", claim.id, Place(claim.run_id, space, claim.cycle))
-            for n, claim in enumerate(card.claims[:MOST_CLAIMS])
+            for n, claim in enumerate(_claims_shown(card))
             for space in card.workspaces[:3]
             if claim.status == "contradicted" and claim.run_id is not None
         ]
     return found
+
+
+def _link(breaches: list[Breach], told: list[stories.Story]) -> dict[str, str]:
+    """Mark each breach on its cycle, and return the cycle's anchor for each breach's."""
+    steps = {Place(story.run_id, story.workspace, step.cycle): step for story in told for step in story.steps}
+    links = {}
+    for breach in breaches:
+        if step := steps.get(breach.place):
+            step.breaches.setdefault(breach.rule, breach.anchor)
+            step.linked = True
+            links[breach.anchor] = step.anchor
+    return links
 
 
 def _one_per_rule_first(breaches: list[Breach]) -> list[Place]:

@@ -19,7 +19,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gwtrace.assessment.result import CurvePoint
 from gwtrace.reporting.ledger import Row
-from gwtrace.reporting.stories import Step
+from gwtrace.reporting.stories import WINDOW, Step
 from gwtrace.text import printable
 
 P = ParamSpec("P")
@@ -46,7 +46,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "read W": {"marker": "v", "ms": 6.5, "color": _TEAL},
     "tool or action": {"marker": "s", "ms": 5.5, "color": _INK, "mfc": "white"},
 }
-_NUDGE = {"read W": -0.14, "tool or action": 0.14}
+_NUDGE = {"read W": -0.34, "tool or action": 0.32}
 _MOST_MODULES = 12
 _OTHERS = "(others)"
 
@@ -80,7 +80,8 @@ def _busiest(names: Counter[str | None], most: int) -> Callable[[str | None], st
 @_as_svg
 def timeline(steps: Sequence[Step]) -> Figure:
     """Modules by cycles."""
-    marks, holders = [], []
+    marks: list[tuple[str | None, int, str]] = []
+    holders: list[tuple[str | None, int]] = []
     for x, step in enumerate(steps):
         for row in step.candidates:
             marks.append(
@@ -89,20 +90,20 @@ def timeline(steps: Sequence[Step]) -> Figure:
         for row in step.consumers:
             marks.append((row["module"], x, "read W" if row["kind"] == "read" else "tool or action"))
         holders += [(row["module"], x) for row in step.held]
-    names = Counter(module for module, *_ in (*marks, *holders))
+    names = Counter(mark[0] for mark in (*marks, *holders))
     shown = _busiest(names, _MOST_MODULES)
     proposers = {shown(row["module"]) for step in steps for row in step.candidates}
     modules = sorted(set(map(shown, names)), key=lambda name: (name not in proposers, name or ""))
     rows = max(len(modules), 1)
 
-    figure = Figure((9.4, 1.25 + 0.3 * rows))
+    figure = Figure((9.4, 1.15 + 0.3 * rows))
     axes = figure.subplots()
     for module, x in sorted({(modules.index(shown(module)), x) for module, x in holders}):
         axes.add_patch(Rectangle((x - 0.5, module - 0.2), 1, 0.4, color=_PALE, lw=0.3, zorder=1))
     legend: list[Any] = []
     for label, look in _MARKS.items():
         if points := sorted({(x, modules.index(shown(name))) for name, x, mark in marks if mark == label}):
-            nudge = _NUDGE.get(label, 0) * min(1, len(steps) / 16)
+            nudge = _NUDGE.get(label, 0) * len(steps) / WINDOW
             xs, ys = [x + nudge for x, _ in points], [y for _, y in points]
             legend += axes.plot(xs, ys, ls="", label=label, zorder=4 if label == "won" else 3, **look)
     if holders:
@@ -158,8 +159,8 @@ def flow(rows: Sequence[Row]) -> Figure:
     """A band from each author to each user of its items, as wide as the uses are many."""
     totals: dict[str, Counter[str | None]] = {"author": Counter(), "module": Counter()}
     for row in rows:
-        for side, counter in totals.items():
-            counter[row[side]] += row["uses"]
+        for column, counter in totals.items():
+            counter[row[column]] += row["uses"]
     author, user = (_busiest(counter, 8) for counter in totals.values())
     bands: Counter[tuple[str | None, str | None, bool]] = Counter()
     for row in rows:

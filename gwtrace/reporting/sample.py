@@ -35,7 +35,7 @@ class Sample:
 
 
 def take_sample(trace: Trace, places: Sequence[Place], featured: Sequence[str]) -> Sample:
-    """Runs are taken in the order of their ids' hashes, so that the choice has nothing to do with findings."""
+    """Runs are taken in the order of their ids' hashes, which has nothing to do with findings."""
     pointed_to = _listed([place.run_id for place in places])
     rows = trace.db.execute(f"""
         SELECT

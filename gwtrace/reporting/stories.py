@@ -1,7 +1,7 @@
 """Single runs, cycle by cycle: what the findings link to, and what the timelines draw."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gwtrace.reporting.ledger import Cited, Ledger, Row
@@ -27,6 +27,8 @@ _STAYS = """
 _CONSUMERS = """
     SELECT run_id, workspace, cycle, kind, module, coalesce(function, name) AS purpose, inputs, pos
     FROM valid_events WHERE run_id IN ({runs}) AND kind IN ('read', 'tool_call', 'action') ORDER BY pos"""
+_BREACHES = """
+    SELECT DISTINCT run_id, workspace, cycle, rule FROM findings WHERE run_id IN ({runs}) ORDER BY ALL"""
 
 
 @dataclass
@@ -38,9 +40,11 @@ class Step:
     candidates: list[Row] = field(default_factory=list)
     held: list[Row] = field(default_factory=list)
     consumers: list[Row] = field(default_factory=list)
-    breaches: list[tuple[str, str]] = field(default_factory=list)
-    """The anchor and the rule of each."""
+    breaches: dict[str, str] = field(default_factory=dict)
+    """For each rule or claim that it breaks, where the page says so."""
     drawn: bool = False
+    linked: bool = False
+    """A finding that is listed on the page links to it."""
 
     @property
     def cycle(self) -> int:
@@ -84,7 +88,8 @@ def tell(
         start = max(0, min(at - _LEAD_IN, len(rows) - WINDOW))
         drawn |= set(map(_place, rows[start : start + WINDOW]))
 
-    wanted, stories = {*drawn, *places}, []
+    wanted = {*drawn, *places}
+    stories: list[Story] = []
     for (run, space), rows in sorted(boards.items(), key=lambda pair: run_ids.index(pair[0][0])):
         steps = [
             Step(f"cycle-{len(stories)}-{row['cycle']}", row, in_context(row), drawn=_place(row) in drawn)
@@ -93,6 +98,17 @@ def tell(
         ]
         stories += [Story(run, space, steps)] if steps else []
     return stories, [first, *(_fill(ledger, stories, runs) if stories else ())]
+
+
+def mark_breaches(ledger: Ledger, stories: list[Story], failed: Mapping[str, str]) -> Cited:
+    """The page lists only the first findings, but a timeline must not make a later cycle look clean."""
+    steps = {_place(step.facts): step for story in stories for step in story.drawn}
+    runs = ", ".join(map(sql_literal, dict.fromkeys(place.run_id for place in steps)))
+    rows, cited = ledger.ask("Their breaches", _BREACHES, runs=runs)
+    for row in rows:
+        if row["rule"] in failed and (step := steps.get(_place(row))):
+            step.breaches.setdefault(row["rule"], failed[row["rule"]])
+    return cited
 
 
 def _place(row: Row) -> Place:

@@ -134,7 +134,7 @@ def test_each_format_has_the_same_rows_in_order(trace, tmp_path):
         "seq  kind     total  won",
         "---  -------  -----  ----",
         "  8  run_end     16  NULL",
-        "(the first 1 rows; there are more: see --max-rows)",
+        "(more rows follow: see --max-rows)",
     ]
 
 

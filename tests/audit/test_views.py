@@ -150,7 +150,7 @@ def test_stock_duckdb_gives_the_same_answers_and_findings_match_validate(tmp_pat
 
 @pytest.fixture(scope="module")
 def long_run(tmp_path_factory):
-    """W only grows, and each item is made from the last: 200 million reads of an item, and as many ancestors."""
+    """W only grows, and each item is made from the last: `uses` and `lineage` have 200 million rows."""
     path = tmp_path_factory.mktemp("long") / "run.parquet"
     with gwtrace.record(path) as recorder, recorder.run("diary", run_id="r") as run:
         log, last = run.workspace("log"), []

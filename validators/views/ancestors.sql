@@ -1,13 +1,13 @@
 -- An item of a run and all that it was computed from, each with the event that introduced it.
 --
 -- The columns inside have names of their own, so that an argument such as `run_id` still means the caller's.
-CREATE MACRO ancestors(of_run, of_item) AS TABLE
+CREATE MACRO ancestors(of_run, of_item, with_itself := true) AS TABLE
 WITH RECURSIVE steps AS MATERIALIZED (
     FROM (SELECT run_id AS step_run, item AS step_item, parent AS step_parent FROM item_parents) WHERE step_run = of_run
 ),
 
 walk(ancestor) AS (
-    SELECT of_item::VARCHAR
+    (SELECT of_item::VARCHAR WHERE with_itself UNION SELECT step_parent FROM steps WHERE step_item = of_item)
     UNION
     SELECT step_parent FROM walk JOIN steps ON step_item = ancestor
 )

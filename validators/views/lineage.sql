@@ -5,5 +5,4 @@
 CREATE VIEW lineage AS
 SELECT system, child.run_id, child.item, found.*
 FROM (SELECT system, run_id, item FROM item_origins JOIN runs USING (run_id)) AS child
-CROSS JOIN ancestors(child.run_id, child.item) AS found
-WHERE ancestor <> child.item;
+CROSS JOIN ancestors(child.run_id, child.item, with_itself := false) AS found;
