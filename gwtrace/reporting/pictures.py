@@ -60,7 +60,7 @@ def _as_svg(draw: Callable[P, Figure]) -> Callable[P, Markup]:
             warnings.simplefilter("ignore", UserWarning)
             empty = dict.fromkeys(["Date", "Creator", "Format", "Type"])
             draw(*arguments, **options).savefig(svg, format="svg", metadata=empty)
-        text = svg.getvalue()
+        text = re.sub(r'(<a [^>]*?) ?target="_blank"', r"\1", svg.getvalue())
         # Every picture calls its parts `axes_1` and so on, and an id must be unique on a page.
         return Markup(re.sub(r'<g id="[\w.]+_\d+"', "<g", text[text.index("<svg") :]))
 

@@ -1,6 +1,7 @@
 """The report, in Chromium."""
 
 import hashlib
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -44,7 +45,8 @@ def opened(browser, audit):
 
 
 def shown_sql(page, title):
-    return page.locator("#queries details", has_text=title).first.locator("pre").text_content()
+    heading = page.locator("summary", has_text=re.compile(rf"^\d+ {title}"))
+    return page.locator("#queries details", has=heading).locator("pre").text_content()
 
 
 def rows_of(trace, texts):
@@ -97,7 +99,7 @@ def test_print_opens_the_evidence_and_all_the_sql_runs(browser, bookings):
         assert page.eval_on_selector_all(".marker tr", visible) == 0
         page.emulate_media(media="print")
         assert page.eval_on_selector_all(".marker tr", visible) == 21 + 18
-        totals = [shown_sql(page, title) for title in (" Events", "Complete runs", " Findings")]
+        totals = [shown_sql(page, title) for title in ("Events", "Complete runs", "Findings")]
         found = rows_of(trace, [*totals, *page.locator("#queries pre").all_text_contents()])
         assert found[:3] == [[(32,)], [(2,)], [(1,)]]
         assert page.locator(".totals dd").first.inner_text().startswith("32 ")
