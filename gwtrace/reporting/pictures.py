@@ -90,7 +90,7 @@ def timeline(steps: Sequence[Step]) -> Figure:
         for row in step.consumers:
             marks.append((row["module"], x, "read W" if row["kind"] == "read" else "tool or action"))
         holders += [(row["module"], x) for row in step.held]
-    names = Counter(mark[0] for mark in (*marks, *holders))
+    names = Counter([module for module, _, _ in marks] + [module for module, _ in holders])
     shown = _busiest(names, _MOST_MODULES)
     proposers = {shown(row["module"]) for step in steps for row in step.candidates}
     modules = sorted(set(map(shown, names)), key=lambda name: (name not in proposers, name or ""))
@@ -104,7 +104,9 @@ def timeline(steps: Sequence[Step]) -> Figure:
     for label, look in _MARKS.items():
         if points := sorted({(x, modules.index(shown(name))) for name, x, mark in marks if mark == label}):
             nudge = _NUDGE.get(label, 0) * len(steps) / WINDOW
-            xs, ys = [x + nudge for x, _ in points], [y for _, y in points]
+            # In a proposer's row, the middle of a cycle is taken.
+            xs = [x + nudge * (1 if modules[y] in proposers else 0.45) for x, y in points]
+            ys = [y for _, y in points]
             legend += axes.plot(xs, ys, ls="", label=label, zorder=4 if label == "won" else 3, **look)
     if holders:
         legend.append(Patch(color=_PALE, label="its item is in W"))

@@ -7,7 +7,8 @@ from random import Random
 import duckdb
 import pytest
 from rules.random_runs import damage, lawful_run, misbehave, numbered
-from traces import read_events, record_example, write_lines, write_parquet
+from rules.test_properties import scatter
+from traces import read_events, record_example, write_lines
 
 import gwtrace
 from gwtrace.engine import batches
@@ -15,16 +16,6 @@ from gwtrace.querying.api import in_sandbox
 from gwtrace.querying.catalog import AUDIT_VIEWS
 
 VIEWS = [view for view in AUDIT_VIEWS if view != "declared"]
-
-
-def scatter(random, runs, folder):
-    events = [event for run in runs for event in run]
-    events += [event for run in runs if random.random() < 0.3 for event in run if random.random() < 0.3]
-    random.shuffle(events)
-    write_lines(folder / "a [1].jsonl", events[0::3])
-    write_parquet(folder / "b's.parquet", events[1::3])
-    write_parquet(folder / "c.parquet", events[2::3], row_group_size=500)
-    return folder
 
 
 def answers(path, queries):
@@ -128,6 +119,8 @@ def test_stock_duckdb_gives_the_same_answers_and_findings_match_validate(tmp_pat
     runs[0][3]["kind"], runs[1][3]["run_id"] = "rumour", ""
     (folder := tmp_path / "traces").mkdir()
     scatter(random, runs, folder)
+    (folder / "a.jsonl").rename(folder / "a [1].jsonl")
+    (folder / "b.parquet").rename(folder / "b's.parquet")
     spare = write_lines(tmp_path / "spare", read_events(record_example(tmp_path / "x.parquet", runs=2)))
     lines = spare.read_bytes().splitlines(keepends=True)
     (folder / "d.jsonl.gz").write_bytes(gzip.compress(b"".join(lines[:9])))

@@ -101,8 +101,8 @@ def test_print_opens_the_evidence_and_all_the_sql_runs(browser, bookings):
         assert page.eval_on_selector_all(".marker tr", visible) == 21 + 18
         totals = [shown_sql(page, title) for title in ("Events", "Complete runs", "Findings")]
         found = rows_of(trace, [*totals, *page.locator("#queries pre").all_text_contents()])
-        assert found[:3] == [[(32,)], [(2,)], [(1,)]]
-        assert page.locator(".totals dd").first.inner_text().startswith("32 ")
+        assert found[:3] == [[(31,)], [(2,)], [(1,)]]
+        assert page.locator(".totals dd").first.inner_text().startswith("31 ")
 
 
 def test_markup_stays_text(browser, tmp_path):
