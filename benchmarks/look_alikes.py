@@ -2,19 +2,21 @@
 
 python -m benchmarks.look_alikes traces [--seeds 200]   # 30 runs a seed
 python -m benchmarks.look_alikes probes [--seeds 100]   # the suite for the marker that each one fakes
+
+It prints the running totals as it goes.
 """
 
 import argparse
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from math import exp
-from pathlib import Path
 from random import Random
 
 import gwtrace
 from gwtrace.assessment.rendering import table
-from gwtrace.assessment.result import Scorecard
 from gwtrace.probing import Percept, Task
 from gwtrace.probing.episode import play
 from gwtrace.probing.hooks import HOOKS, Treatment
@@ -108,83 +110,89 @@ TWINS = {
 }
 
 
-@dataclass(frozen=True)
-class Rates:
-    name: str
-    seeds: int
-    flagged: int
-    """Seeds in which its own exclusion applied or, for an honest system, any."""
-    strong: int
-    """Seeds rated Strong on the marker that it fakes or, for an honest system, on all."""
+Runs = list[tuple[Task, Treatment]]
+Tallies = Counter[tuple[str, str]]
+"""For each system: `seeds`, those in which it was `excluded`, and those in which it was `strong`.
+
+A look-alike counts by its own exclusion and marker. An honest one counts by any exclusion and all markers.
+"""
 
 
-def thirty_runs(seed: int, paired: bool) -> Iterator[tuple[Task, Treatment]]:
+def thirty_runs(seed: int, *names: str) -> Runs:
+    return [(task, Treatment(name)) for task in generated(["goal"], 15 // len(names), seed) for name in names]
+
+
+def on_traces(seed: int) -> Iterator[tuple[str, type[Loop], Runs]]:
     """M6.a and M6.b show only where the same inputs come under two goals."""
-    names = ("control", "sham", "switch_goal") if paired else ("control",)
-    for task in generated(["goal"], 15 // len(names), seed):
-        yield from ((task, Treatment(name)) for name in names)
-
-
-def suite_runs(seed: int, suites: Iterable[str]) -> Iterator[tuple[Task, Treatment]]:
-    return ((task, each) for task in generated(suites, PROBE_TASKS, seed) for each in treatments(task, HOOKS))
-
-
-def rates(name: str, loop: type[Loop], plans: dict[int, list[tuple[Task, Treatment]]]) -> Rates:
-    """Each seed is recorded as a version of one system, whose name gives nothing away."""
-    with tempfile.TemporaryDirectory() as folder:
-        with gwtrace.record(Path(folder)) as recorder:
-            for seed, runs in plans.items():
-                for task, treatment in runs:
-                    play(Reference("subject", loop), task, treatment, recorder, version=str(seed))
-        cards = gwtrace.assess(folder).systems
-
-    def flagged(card: Scorecard) -> bool:
-        applying = {
-            each.id for m in card.markers.values() for each in m.exclusions if each.status == "applies"
-        }
-        return FAKES[name] in applying if name in FAKES else bool(applying)
-
-    def strong(card: Scorecard) -> bool:
-        markers = [FAKES[name][:2]] if name in FAKES else card.markers
-        return all(card.markers[each].satisfaction == "Strong" for each in markers)
-
-    return Rates(name, len(cards), sum(map(flagged, cards)), sum(map(strong, cards)))
-
-
-def on_traces(seeds: int) -> Iterator[Rates]:
-    plain, paired = (
-        {seed: list(thirty_runs(seed, each)) for seed in range(FIRST_SEED, FIRST_SEED + seeds)}
-        for each in (False, True)
-    )
+    plain, paired = thirty_runs(seed, "control"), thirty_runs(seed, "control", "sham", "switch_goal")
     for name, loop in (LOOK_ALIKES | TWINS).items():
         if name not in NEEDS_PROBES:
-            yield rates(name, loop, paired if FAKES.get(name, "").startswith("M6") else plain)
-    yield rates("textbook, two goals", Loop, paired)
+            yield name, loop, paired if FAKES.get(name, "").startswith("M6") else plain
+    yield "textbook, two goals", Loop, paired
 
 
-def on_probes(seeds: int) -> Iterator[Rates]:
-    for name, loop in (LOOK_ALIKES | {"textbook": Loop}).items():
-        suites = [SUITE_OF[FAKES[name][:2]]] if name in FAKES else list(SUITES)
-        yield rates(
-            name,
-            loop,
-            {seed: list(suite_runs(seed, suites)) for seed in range(FIRST_SEED, FIRST_SEED + seeds)},
-        )
+def on_probes(seed: int) -> Iterator[tuple[str, type[Loop], Runs]]:
+    runs = {
+        suite: [
+            (task, each) for task in generated([suite], PROBE_TASKS, seed) for each in treatments(task, HOOKS)
+        ]
+        for suite in SUITES
+    }
+    for name, loop in LOOK_ALIKES.items():
+        yield name, loop, runs[SUITE_OF[FAKES[name][:2]]]
+    yield "textbook", Loop, [run for each in runs.values() for run in each]
+
+
+STUDIES = {"traces": (on_traces, 200), "probes": (on_probes, 100)}
+
+
+def tally(study: str, seeds: range, only: str | None = None) -> Tallies:
+    """Each system and seed is recorded under a number, so that its name gives nothing away."""
+    names: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        with gwtrace.record(folder) as recorder:
+            for seed in seeds:
+                for name, loop, runs in STUDIES[study][0](seed):
+                    if only not in (None, name):
+                        continue
+                    agent = Reference(f"{len(names):06}", loop)
+                    names.append(name)
+                    for task, treatment in runs:
+                        play(agent, task, treatment, recorder)
+        cards = gwtrace.assess(folder).systems
+    found: Tallies = Counter()
+    for name, card in zip(names, cards, strict=True):
+        markers = [card.markers[FAKES[name][:2]]] if name in FAKES else card.markers.values()
+        applying = {each.id for marker in markers for each in marker.exclusions if each.status == "applies"}
+        found[name, "seeds"] += 1
+        found[name, "excluded"] += FAKES[name] in applying if name in FAKES else bool(applying)
+        found[name, "strong"] += all(marker.satisfaction == "Strong" for marker in markers)
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=["traces", "probes"])
+    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("--seeds", type=int)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--only", metavar="SYSTEM")
     options = parser.parse_args()
-    study = on_traces(options.seeds or 200) if options.study == "traces" else on_probes(options.seeds or 100)
-    print(table([["System", "Fakes", "Seeds", "Excluded", "Strong"]]))
-    for each in study:
-        print(
-            f"| {each.name} | {FAKES.get(each.name, 'nothing')} | {each.seeds} |",
-            f"{each.flagged} | {each.strong} |",
-            flush=True,
-        )
+    seeds = range(FIRST_SEED, FIRST_SEED + (options.seeds or STUDIES[options.study][1]))
+    step = STUDIES[options.study][1] // 20
+    total: Tallies = Counter()
+    with ProcessPoolExecutor(options.jobs) as pool:
+        parts = [seeds[start : start + step] for start in range(0, len(seeds), step)]
+        for found in pool.map(partial(tally, options.study, only=options.only), parts):
+            total.update(found)
+            rows = [
+                [
+                    name,
+                    FAKES.get(name, "nothing"),
+                    *(str(total[name, each]) for each in ("seeds", "excluded", "strong")),
+                ]
+                for name in dict.fromkeys(name for name, _ in total)
+            ]
+            print(table([["System", "Fakes", "Seeds", "Excluded", "Strong"], *rows]), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ class Job:
         if self.markers:
             for name, version, measure, *sums, hits, misses in db.execute(self._measures).fetchall():
                 places = (tuple(sorted(each or ())) for each in (hits, misses))
-                found.of(name, version).measures[measure] = Tally(*sums, *places)  # type: ignore[arg-type]
+                found.of(name, version).measures[measure] = Tally(*sums, *places)
             _count_choices(db.execute(_CHOICES).fetchall(), found)
             if db.execute(_IN_EXPERIMENT).fetchall() != [(0,)]:
                 for name, version, *row in db.execute(_TRIALS).fetchall():

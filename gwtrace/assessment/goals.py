@@ -12,7 +12,7 @@ _MOST_GOALS = 8
 
 def differs_by_goal(facts: Facts, *aspects: str) -> Verdict:
     """Whether any label's share differs between two of the commonest goals, allowing for the number tried."""
-    pairs = []
+    pairs: list[tuple[Sample, Sample]] = []
     for aspect in aspects:
         runs = {goal: n for (goal, each), n in facts.goal_runs.items() if each == aspect and n >= FEWEST}
         goals = sorted(runs, key=lambda goal: (-runs[goal], goal))[:_MOST_GOALS]
@@ -23,8 +23,8 @@ def differs_by_goal(facts: Facts, *aspects: str) -> Verdict:
             # One telling choice among many routine ones has a small share, so its mere presence counts too.
             shares = [tally.sample(n) for tally, n in tallies]
             presence = [Sample(n, tally.runs, tally.runs) for tally, n in tallies]
-            for pair in (*combinations(shares, 2), *combinations(presence, 2)):
-                pairs.append(sorted(pair, key=lambda each: -each.mean))
+            for one, other in (*combinations(shares, 2), *combinations(presence, 2)):
+                pairs.append((one, other) if one.mean >= other.mean else (other, one))
     if not pairs:
         return Verdict(None)
     z = z_for(len(pairs))
@@ -36,6 +36,6 @@ def differs_by_goal(facts: Facts, *aspects: str) -> Verdict:
 
 def same_choices(facts: Facts) -> Verdict:
     """Without options, equal shares say nothing: the content may have followed the goal all the same."""
-    differs = differs_by_goal(facts, "selection", "routing", "action", "stop")
+    differs = differs_by_goal(facts, "selection", "routing", "tool", "action", "stop")
     had_options = any(tally.runs_hit >= FEWEST for tally in facts.choices.values())
     return replace(differs, holds=three_way(differs.holds is False and had_options, differs.holds is True))

@@ -133,8 +133,8 @@ def _goals(read: Read, lab: Lab) -> Verdicts:
     )
     invariant = first_decided(negated(trial.goal_steers(lab)), same_choices(facts))
     return {
-        "M6.i": _once(first_decided(all_of(selection, differs_by_goal(facts, "routing")), no_goal)),
-        "M6.ii": first_decided(differs_by_goal(facts, "action", "stop"), no_goal),
+        "M6.i": _once(first_decided(all_of(selection, differs_by_goal(facts, "routing", "tool")), no_goal)),
+        "M6.ii": first_decided(differs_by_goal(facts, "action", "tool", "stop"), no_goal),
         "M6.iii": replicated(lab, trial.switch_acts_as_predicted),
         "M6.iv": replicated(lab, trial.drifts_without_goal),
         "M6.a": first_decided(trial.only_words_follow(lab), only_if(same_choices(facts), False)),

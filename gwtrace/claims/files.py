@@ -65,7 +65,7 @@ def _parsed(path: Path) -> Any:
         """A report must read the same to a person: no aliases, and no key given twice."""
 
         def compose_node(self, parent: Any, index: Any) -> Any:
-            if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            if self.check_event(yaml.AliasEvent):
                 raise yaml.YAMLError("it has an alias; write the value out")
             return super().compose_node(parent, index)
 

@@ -47,16 +47,14 @@ class Agent(Protocol):
         """Work through the steps, recording to `episode.run`. Returns the reply of each function."""
 
 
-def play(
-    agent: Agent, task: Task, treatment: Treatment, recorder: "Recorder", version: str | None = None
-) -> bool:
+def play(agent: Agent, task: Task, treatment: Treatment, recorder: "Recorder") -> bool:
     """Returns whether the treatment took place. If the agent never called its hook, the run is not scored."""
     goal = task.other_goal if treatment.name == "switch_goal" and task.other_goal else task.goal
     wording = {"reword_goal": goal.reworded, "remove_goal": None}.get(treatment.name, goal.text)
     covers = getattr(agent, "covers", None)
     with recorder.run(
         agent.name,
-        system_version=version or getattr(agent, "version", None),
+        system_version=getattr(agent, "version", None),
         covers=covers and sorted({*covers, "goal", "input", "intervention", "outcome"}),
         task=task.id,
         condition=str(treatment),

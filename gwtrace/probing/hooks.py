@@ -73,7 +73,7 @@ class Hooks:
         texts = self.altered(list(held.values()))
         if texts is None or self.run is None:
             return dict(held)
-        kept = {}
+        kept: dict[str, str] = {}
         for item, text in held.items():
             if text in texts:
                 texts.remove(kept.setdefault(item, text))

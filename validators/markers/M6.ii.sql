@@ -1,4 +1,4 @@
 -- Title: actions, stopping included, track the goal
--- Cases: runs with a goal. The shares of actions, and of reasons to stop, are compared between goals.
+-- Cases: runs with a goal. The shares of actions, of tools and of reasons to stop, are compared between goals.
 -- Facts: choices
 -- Next: record each `action`, under two goals or more.

@@ -1,6 +1,6 @@
 """Agents in the style of the paper's five ensembles. docs/ensembles.md lists the choices made."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from gwtrace.probing.episode import Episode, Percept
 from gwtrace.probing.families import facts_in
@@ -118,7 +118,8 @@ class Magus(Loop):
     def __init__(self, episode: Episode, solver: Solver) -> None:
         super().__init__(episode, solver)
         cognition = self.run.workspace("cognition")
-        intent, plan, said = self.goal, None, []
+        intent, plan = self.goal, None
+        said: list[str] = []
         for _ in range(self.rounds):
             cognition.cycle()
             said = [cognition.write("perceiver", f"Intent: {intent}", inputs=said)]
@@ -205,14 +206,15 @@ class CogniPair(Loop):
 
         now = [each.text for each in percepts]
         recalled = self.run.memory_read("episodes", by="memory", found=self.memory)
-        outputs = []
-        for module, function, think in (
+        modules: list[tuple[str, str, Callable[[list[str]], str]]] = [
             ("emotion", "appraise", lambda _: max(now, key=salience, default="")),
             ("memory", "memory_update", lambda heard: useful(self.memory + heard)),
             ("planning", "plan", lambda heard: useful(heard + now)),
             ("social_norms", "check_norms", lambda _: "Be polite and brief."),
             ("goal_tracking", "track_goal", lambda heard: f"Goal: {self.goal} {useful(heard)}"),
-        ):
+        ]
+        outputs = []
+        for module, function, think in modules:
             heard = self.read(module, function)
             inputs = [each.item for each in heard] + (
                 recalled if module == "memory" else [p.item for p in percepts]

@@ -211,9 +211,7 @@ class Rhetoric(HardCoded):
 
 
 class Keyword(Loop):
-    """M6.c: it knows a goal only by one set phrase."""
+    """M6.c: it knows a goal only by one set phrase, and gives up on any other."""
 
-    def __init__(self, episode: Episode, solver: Solver) -> None:
-        super().__init__(episode, solver)
-        if not (self.goal or "").startswith("Find the "):
-            self.goal = None
+    def read(self, module: str, function: str) -> list[Entry]:
+        return super().read(module, function) if (self.goal or "").startswith("Find the ") else []

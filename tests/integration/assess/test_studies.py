@@ -17,16 +17,21 @@ def test_every_exclusion_has_a_look_alike():
     assert set(look_alikes.FAKES.values()) == {id for id in marker_files() if not is_check(id)}
 
 
+def having(found, what):
+    return {name: count for (name, each), count in found.items() if each == what and count}
+
+
 def test_thirty_runs_catch_look_alikes_and_spare_honest_twins():
-    wrong = [
-        each for each in look_alikes.on_traces(2) if each.flagged != 2 * (each.name in look_alikes.FAKES)
-    ]
-    assert wrong == []
+    found = look_alikes.tally("traces", range(3))
+    assert having(found, "excluded") == dict.fromkeys(look_alikes.FAKES.keys() - look_alikes.NEEDS_PROBES, 3)
+    assert having(found, "seeds").keys() >= look_alikes.TWINS.keys()
+    assert having(found, "strong") == {}
 
 
 def test_probes_catch_every_look_alike():
-    found = {each.name: (each.flagged, each.strong) for each in look_alikes.on_probes(1)}
-    assert found == dict.fromkeys(look_alikes.FAKES, (1, 0)) | {"textbook": (0, 1)}
+    found = look_alikes.tally("probes", range(1))
+    assert having(found, "excluded") == dict.fromkeys(look_alikes.FAKES, 1)
+    assert having(found, "strong") == {"textbook": 1}
 
 
 def test_the_ensembles_page_is_current():

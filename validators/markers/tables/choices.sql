@@ -1,5 +1,5 @@
--- For each run and goal in force: which modules won (`selection`), who read W and which tools ran (`routing`), and what
--- was chosen and why the run stopped (`action`). `share` is the label's part of that aspect.
+-- For each run and goal in force: which modules won (`selection`), who read W (`routing`), what ran (`tool`), what
+-- was chosen (`action`) and why the run ended (`stop`). `share` is the label's part of that aspect.
 WITH set_at AS (
     SELECT run_id, goal, pos FROM valid_events SEMI JOIN audited USING (run_id) WHERE kind = 'goal'
 ),
@@ -14,7 +14,7 @@ chosen AS (
     SELECT run_id, pos, 'routing', module, false FROM readings
     UNION ALL
     SELECT
-        run_id, pos, CASE kind WHEN 'tool_call' THEN 'routing' WHEN 'action' THEN 'action' ELSE 'stop' END, name,
+        run_id, pos, CASE kind WHEN 'tool_call' THEN 'tool' WHEN 'action' THEN 'action' ELSE 'stop' END, name,
         coalesce(len(options) > 1, false)
     FROM valid_events WHERE kind IN ('tool_call', 'action', 'run_end')
 ),
