@@ -2,8 +2,9 @@
 
 import re
 
-import gwtrace
 from gwtrace.adapters.lens import complete, trace
+
+import gwtrace
 
 
 def section(path):
