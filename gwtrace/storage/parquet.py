@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
 from gwtrace.storage.journal import sync_path
+from gwtrace.storage.target import refuse_sealed
 
 _ARROW_TYPES = {
     "string": pa.string(),
@@ -80,6 +81,7 @@ def write_atomically(path: Path, tables: Iterable[pa.Table], schema: pa.Schema =
         if path.exists():
             shutil.copymode(path, unfinished)
         sync_path(unfinished)
+        refuse_sealed(path)  # A seal may have been made while this was being written.
         os.replace(unfinished, path)
         sync_path(path.parent)
     finally:

@@ -13,6 +13,8 @@ import pytest
 from traces import failing, read_events, record_example
 
 import gwtrace
+from gwtrace.storage.parquet import extend
+from gwtrace.storage.target import seal_files
 
 TARGETS = pytest.mark.parametrize("target", ["run.parquet", "parts"])
 
@@ -181,3 +183,18 @@ def test_adding_to_a_rewritten_file_keeps_its_rows_and_columns(tmp_path):
     assert pq.read_table(path)["shard"].to_pylist() == [4] * 9 + [None] * 9
     assert path.stat().st_mode & 0o777 == 0o600
     assert gwtrace.validate(path).ok
+
+
+def test_a_seal_made_during_a_write_stops_it(tmp_path):
+    path = record_example(tmp_path / "run.parquet")
+    before = path.read_bytes()
+
+    def tables():
+        yield pq.read_table(path)
+        for name in seal_files(tmp_path):
+            name.touch()
+
+    with pytest.raises(gwtrace.TraceError, match="is sealed"):
+        extend(path, tables())
+    assert path.read_bytes() == before
+    assert len(os.listdir(tmp_path)) == 3
