@@ -7,5 +7,5 @@ if ! command -v chromium > /dev/null; then
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium > /dev/null
 fi
-uv pip install --quiet --python "$(command -v python)" cryptography jinja2 matplotlib playwright
+uv pip install --quiet --python "$(command -v python)" playwright
 pytest -q tests/integration/audit

@@ -2,7 +2,5 @@
 # The receiver as a process, it and compaction under kill -9, and the Node.js example.
 set -euo pipefail
 
-uv pip install --quiet --python "$(command -v python)" \
-    aiohttp googleapis-common-protos opentelemetry-exporter-otlp-proto-http
 npm install --prefix examples/node --no-package-lock --no-audit --no-fund --loglevel error
 pytest -q tests/integration/otel

@@ -9,8 +9,7 @@ command -v pgrep >/dev/null || debian procps
 [ -d .venv-scale ] || uv venv --quiet --python "$(command -v python)" .venv-scale
 # Debian 12's rclone has no S3 server.
 [ -x .venv-scale/rclone/bin/rclone ] || micromamba create --quiet --yes --prefix "$PWD/.venv-scale/rclone" -c conda-forge rclone
-uv pip install --quiet --python .venv-scale/bin/python --editable '.[collect]' 'pyspark>=4.0' pandas \
-    cryptography jinja2 matplotlib pytest pyyaml
+uv pip install --quiet --python .venv-scale/bin/python --editable '.[collect,report,seal,spark]' pytest
 
 # The two halves spend much of their time waiting, so they run side by side.
 export PATH="$PWD/.venv-scale/bin:$PWD/.venv-scale/rclone/bin:$PATH"
