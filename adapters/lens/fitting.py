@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from gwtrace import TraceError
-from gwtrace.storage.urls import refuse_url
+from gwtrace.storage.target import refuse_sealed
 
 from .corpus import FITTED
 from .estimator import SHORTEST, pull_back
@@ -112,7 +112,7 @@ def fit_to_file(
     **settings: Any,
 ) -> Lens:
     """`fit`, with its checkpoint at `PATH.partial`, then save. Only a lens is ever replaced."""
-    refuse_url(path)
+    refuse_sealed(Path(path))
     path, checkpoint = Path(path), Path(f"{path}.partial")
     if path.exists():
         try:

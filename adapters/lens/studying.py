@@ -13,7 +13,7 @@ import gwtrace
 from gwtrace import Recorder, TraceError, Validation
 from gwtrace.assessment.api import assess
 from gwtrace.assessment.result import Assessment
-from gwtrace.storage.urls import refuse_url
+from gwtrace.storage.target import refuse_sealed
 
 from .corpus import FITTED
 from .files import load_lens
@@ -88,7 +88,7 @@ def study(
 
     A lens that is already there is used, and an unfinished fit resumes.
     """
-    refuse_url(folder)
+    refuse_sealed(Path(folder))
     lens_file, trace_file = Path(folder, "lens.pt"), Path(folder, "trace.parquet")
     if trace_file.exists():
         raise TraceError(f"{trace_file} exists, and its trials would count twice", "move it, or delete it")

@@ -18,7 +18,7 @@ notable AS (
     SELECT
         run_id,
         bool_or(kind = 'intervention') AS touched,
-        bool_or(basis = 'inferred' AND kind IN ('candidate', 'selection', 'update', 'read')) AS inferred,
+        bool_or(basis = 'inferred' AND kind IN ('workspace', 'candidate', 'selection', 'update', 'read')) AS inferred,
         list(DISTINCT module) FILTER (kind = 'outcome') AS graders
     FROM valid_events WHERE kind IN ('intervention', 'outcome') OR basis = 'inferred' GROUP BY run_id
 ),
