@@ -24,6 +24,7 @@ from gwtrace.assessment.verdicts import (
     effect,
     measured,
     negated,
+    only_if,
     three_way,
 )
 
@@ -169,7 +170,8 @@ def wording_steers(lab: Lab) -> Verdict:
     gap = lab.change("switch_goal", differs, less="reword_goal")
     parts = [
         changes(lab, "reword_goal", "actions", differs),
-        negated(effect("actions changed by switch_goal, beyond reword_goal", gap)),
+        # That a switch does more is no control, while a rewording still does harm.
+        only_if(negated(effect("actions changed by switch_goal, beyond reword_goal", gap)), True),
     ]
     if harmed := harms(lab, "reword_goal"):
         parts.append(some([*harmed.values()]))

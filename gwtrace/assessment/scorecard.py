@@ -6,7 +6,7 @@ from dataclasses import replace
 from gwtrace.assessment import rubric
 from gwtrace.assessment.experiments import Lab
 from gwtrace.assessment.facts import Facts, SystemId, Tally
-from gwtrace.assessment.judging import BY_EXPERIMENT, judge
+from gwtrace.assessment.judging import judge
 from gwtrace.assessment.queries import MARKERS, is_check, marker_files
 from gwtrace.assessment.result import Basis, Evidence, Marker, Scorecard
 from gwtrace.assessment.stats import FEWEST, MOST
@@ -139,7 +139,7 @@ def _evidence(id: str, verdict: Verdict) -> Evidence:
     state = {True: 0, False: 1, None: 2}[verdict.holds]
     status = (("applies", "controlled", "untested"), ("pass", "fail", "no-evidence"))[is_check(id)][state]
     if not verdict.measures:
-        reason = "no such experiment" if id in BY_EXPERIMENT or not file.heading("Cases") else "no cases"
+        reason = "no cases" if file.heading("Cases") else "no such experiment, or it fails its controls too"
     elif verdict.holds is None:
         reason = f"undecided: {verdict.measures[0]}"
     else:

@@ -44,14 +44,15 @@ class Report:
 
 def read_report(source: str | os.PathLike[str] | Mapping[str, Any]) -> Report:
     from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
 
     name, fields = ("the report", source) if isinstance(source, Mapping) else (source, _parsed(Path(source)))
     if not isinstance(fields, Mapping):
         raise TraceError(f"{name} is not a workspace report", _FORMAT)
-    if error := best_match(Draft202012Validator(report_schema()).iter_errors(dict(fields))):
+    if error := next(Draft202012Validator(report_schema()).iter_errors(dict(fields)), None):
+        while error.context:  # Of the forms that a field may take, the first is the usual one.
+            error = error.context[0]
         place = ".".join(map(str, error.absolute_path)) or "the top level"
-        quote = " (put it in quotes)" if isinstance(error.instance, float | bool) else ""
+        quote = " (put it in quotes)" if error.validator_value in ("string", "1.0") and error.instance else ""
         raise TraceError(f"{name} is not a valid report: at {place}, {error.message[:200]}{quote}", _FORMAT)
     return Report(fields)
 

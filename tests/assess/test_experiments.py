@@ -137,3 +137,14 @@ def test_the_rubric_keeps_its_promises():
             lowered = satisfaction(verdicts | {f"{marker}.a": Verdict(True)}, Access())[0]
             assert RANK[lowered] <= max(RANK[rating] - 1, 0)
     assert reached >= {"Absent", "Weak", "Partial", "Strong"}
+
+
+def test_a_rewording_that_often_derails_the_agent_is_not_controlled():
+    experiment = Lab.of(
+        trial(str(n), treatment, 0 if lost else 1, "other" if lost or treatment == "switch_goal" else "same")
+        for n in range(40)
+        for treatment in ("", "sham", "switch_goal", "reword_goal")
+        for lost in [treatment == "reword_goal" and n % 2]
+    )
+    verdict = interventions.wording_steers(experiment)
+    assert (verdict.holds, verdict.hint) == (None, True)

@@ -55,3 +55,9 @@ def test_the_tutorial(tmp_path):
     assert [rating for rating, _ in before] == ["Partial"] * 4 + ["Indeterminate"] * 2
     assert after == [("Strong", "M")] * 6
     assert gwtrace.validate(tmp_path / "probed").ok
+
+
+def test_the_example_of_assessing(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (DOCS / "assessing.md").read_text(), re.S)[1], {})
+    assert "that the newest wins: 100%" in capsys.readouterr().out
