@@ -167,4 +167,4 @@ def framework(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise TraceError(f"cannot import {module}", f"install the extra gwtrace[{extra}]") from error
+        raise TraceError(f"cannot import {module}", f"install gwtrace's `{extra}` extra") from error
