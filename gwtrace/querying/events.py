@@ -10,12 +10,6 @@ from gwtrace.events import FIELDS, KINDS
 FIELD_LIST = ", ".join(f'"{field}"' for field in FIELDS)
 
 
-def opaque(rows: str) -> str:
-    """A footer's statistics may lie, and DuckDB would skip rows on their word. These columns have none."""
-    fields = ", ".join(f'CASE WHEN origin >= 0 THEN "{field}" END AS "{field}"' for field in FIELDS)
-    return f"SELECT {fields}, misfit, origin\nFROM ({rows})"
-
-
 def checked_rows(rows: str) -> str:
     """`raw_events`, from a query for typed rows."""
     return f"""\

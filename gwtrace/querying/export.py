@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gwtrace.events import FIELDS
 from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
-from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows, opaque
+from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows
 from gwtrace.reading.columns import JSON_VALUE, select_list
 from gwtrace.reading.files import TraceFile
 from gwtrace.reading.parts import select_parts
@@ -43,7 +43,7 @@ def script(trace: Trace, live: bool, more_views: Catalog) -> str:
     offered = [name for name in AUDIT_VIEWS if name in catalog]
     statements = [
         _HEADER.format(views=", ".join(offered), live=str(live).lower()),
-        f"CREATE TEMP VIEW raw_events AS\n{checked_rows(opaque(_rows(trace, live)))};\n",
+        f"CREATE TEMP VIEW raw_events AS\n{checked_rows(_rows(trace, live))};\n",
         "-- Runs with several sources, or a number twice. In any other, `seq` is the order.\n"
         f"CREATE TEMP TABLE irregular_runs AS\n{IRREGULAR_RUNS};\n",
         f"{_comment(catalog['events'].documentation)}\n"

@@ -10,7 +10,7 @@ from gwtrace.engine.runner import Progress
 from gwtrace.errors import TraceError
 from gwtrace.querying import guard
 from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
-from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows, opaque
+from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows
 from gwtrace.querying.guard import Query
 from gwtrace.querying.store import copy_rows, narrow_to, new_folder, scan, store
 from gwtrace.reading.parts import blame
@@ -100,7 +100,7 @@ class Sandbox:
         return f"CREATE {form} events AS {self._event_rows()}"
 
     def _event_rows(self) -> str:
-        raw = checked_rows(opaque(copy_rows(self.trace, self.folder)))
+        raw = checked_rows(copy_rows(self.trace, self.folder))
         regular = f"SELECT {FIELD_LIST}, valid, seq AS pos FROM ({raw})"
         folder = new_folder(self.folder)
         [(irregular,)] = self.db.execute(f"""

@@ -115,6 +115,8 @@ def test_false_statistics_in_a_footer_hide_no_row(tmp_path):
     assert duckdb.connect().execute(query.format(f"'{path}'")).fetchall() == [(0,)]
     for view in ("events", "candidates"):
         assert gwtrace.sql(path, query.format(view)).to_pylist() == [{"n": 1}]
+        stock = duckdb.connect().execute(gwtrace.export_views(path))
+        assert stock.execute(query.format(view)).fetchall() == [(1,)]
 
 
 def test_each_format_has_the_same_rows_in_order(trace, tmp_path):
