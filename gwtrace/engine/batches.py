@@ -11,6 +11,8 @@ from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
 BATCH_ROWS = 600_000
+_RUN_WEIGHT = 6
+"""A run's own rows in the views take about as much memory as this many events."""
 _SMALL_PART = 50_000
 _MOST_PASSES = 3
 
@@ -35,7 +37,9 @@ def plan(trace: Trace) -> list[Batch]:
         FROM ({trace.query}) GROUP BY ALL;
 
         CREATE OR REPLACE TABLE batch_of AS
-        SELECT run_id, (sum(sum(size)) OVER (ORDER BY min(first)) - 1)::BIGINT // {BATCH_ROWS} AS batch
+        SELECT
+            run_id,
+            (sum(sum(size) + {_RUN_WEIGHT}) OVER (ORDER BY min(first)) - 1)::BIGINT // {BATCH_ROWS} AS batch
         FROM stretches GROUP BY run_id ORDER BY batch;
     """)
     sizes: dict[int, int] = defaultdict(int)

@@ -80,7 +80,10 @@ def _rows(trace: Trace, live: bool) -> str:
 
 
 def _json_rows(paths: list[Path], torn: bool) -> str:
-    """A growing file may end in part of a line, which DuckDB gives as a row of nulls."""
+    """A growing file may end in part of a line, which DuckDB gives as a row of nulls.
+
+    Origins must be unique: these are negative, and odd for growing files.
+    """
     if not paths:
         return ""
     aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
@@ -88,7 +91,7 @@ def _json_rows(paths: list[Path], torn: bool) -> str:
     files = ", ".join(sql_literal(_Named(path).location) for path in paths)
     typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()})
     return (
-        f"SELECT {typed}, row_number() OVER () AS origin\n"
+        f"SELECT {typed}, -2 * row_number() OVER () - {int(torn)} AS origin\n"
         f"FROM read_json([{files}], format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}, "
         f"hive_partitioning = false, ignore_errors = {str(torn).lower()}) AS lines({columns})"
         + (f"\nWHERE coalesce({columns}) IS NOT NULL" if torn else "")

@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from random import Random
 
+import duckdb
 import pytest
 from rules.oracle import violations
 from rules.random_runs import damage, lawful_run, misbehave, numbered
@@ -11,6 +12,7 @@ from traces import failing, write_lines, write_parquet
 
 import gwtrace
 from gwtrace.engine import batches
+from gwtrace.reading import trace
 from gwtrace.validation.rules import built_in_rules
 
 SEEDS = range(int(os.environ.get("GWTRACE_TEST_SEEDS", "2")))
@@ -96,3 +98,18 @@ def test_batches_change_nothing(shuffled, tmp_path, monkeypatch):
     assert gwtrace.validate(tmp_path, max_findings=3, progress=lambda *step: steps.append(step)) == whole
     assert len(steps) > 5
     assert steps[-1] == (len(events), len(events))
+
+
+def test_imported_and_duplicated_runs_fit_in_the_memory_of_plain_ones(tmp_path, monkeypatch):
+    duckdb.connect().execute(f"""
+        COPY (
+            SELECT
+                'r' || n // 100 AS run_id, 'tool_call' AS kind, now() AS time, 'imported' AS basis,
+                'search' AS name, 'ok' AS status, md5((n // 2)::VARCHAR) AS span_id,
+                CASE WHEN n % 2 = 0 THEN 'agent' END AS module
+            FROM range(100000) AS numbers(n)
+        ) TO '{tmp_path}/a.parquet'
+    """)
+    monkeypatch.setenv("GWTRACE_MEMORY", "160MB")
+    monkeypatch.setattr(trace, "MOST_THREADS", 2)
+    assert gwtrace.validate(tmp_path).events == 50_000

@@ -1,32 +1,40 @@
 -- One row per event, duplicates counted once, from `raw_events`: the files' rows with the fields of the
--- standard, `valid` (the row satisfies the schema), `misfit` and `origin` (where the row lies).
+-- standard, `valid` (the row satisfies the schema), `misfit` and `origin` (a number for where the row lies).
 --
 -- `pos` orders a run's events. It follows `seq` within a source, and time between sources and where there is
 -- no `seq`. Only its order has a meaning.
 CREATE VIEW events AS
-WITH once AS (
-    SELECT * EXCLUDE (attributes, origin), arg_min_null(attributes, origin) AS attributes, min(origin) AS origin
-    FROM (SELECT *, coalesce(TRY(json_normalize(attributes))::VARCHAR, attributes) AS normal FROM raw_events)
-    GROUP BY ALL
+WITH slotted AS NOT MATERIALIZED (
+    SELECT
+        * REPLACE (
+            TRY(epoch_us(time)) AS time, coalesce(TRY(json_normalize(attributes))::VARCHAR, attributes) AS attributes
+        ),
+        basis IS NOT DISTINCT FROM 'imported' AND seq IS NULL AND span_id IS NOT NULL AS from_span,
+        hash(run_id, kind, CASE WHEN from_span THEN hash(span_id) ELSE hash(source, seq, time) END) AS slot
+    FROM raw_events
+),
+
+-- Duplicates share a slot. It only narrows the search: rows are told apart by SHA-256 over every field.
+compared AS (
+    SELECT
+        origin,
+        sha256(json_array(UNPACK(COLUMNS(* EXCLUDE (origin))))::VARCHAR) AS fields,
+        CASE WHEN from_span AND valid THEN json_array(run_id, trace_id, span_id, kind, name)::VARCHAR END AS report,
+        module IS NULL AS anonymous,
+        status IS NOT DISTINCT FROM 'ok' AS ok
+    FROM slotted SEMI JOIN (SELECT slot FROM slotted GROUP BY slot HAVING count(*) > 1) USING (slot)
 ),
 
 -- A receiver may store a call again once it learns who made it, or that it failed: keep the fuller report.
-from_spans AS (
-    SELECT DISTINCT ON (run_id, trace_id, span_id, kind, name) * FROM once
-    WHERE valid AND basis = 'imported' AND span_id IS NOT NULL AND seq IS NULL
-    ORDER BY run_id, trace_id, span_id, kind, name, module IS NULL, status = 'ok', COLUMNS(* EXCLUDE (origin))
-),
-
-kept AS (
-    FROM from_spans
-    UNION ALL
-    FROM once WHERE (valid AND basis = 'imported' AND span_id IS NOT NULL AND seq IS NULL) IS NOT TRUE
+repeats AS (
+    SELECT origin FROM compared
+    QUALIFY row_number() OVER (PARTITION BY coalesce(report, fields) ORDER BY anonymous, ok, fields, origin) > 1
 ),
 
 -- A clock that steps back must not reorder a numbered source.
 clocked AS (
     SELECT
-        * EXCLUDE (normal),
+        origin, run_id, source, seq,
         CASE
             WHEN seq IS NULL THEN time
             ELSE max(time) OVER (PARTITION BY run_id, source ORDER BY seq NULLS LAST)
@@ -38,10 +46,14 @@ clocked AS (
                 list_position(['run_start', 'workspace', 'input', 'candidate', 'selection', 'update'], kind::VARCHAR), 8
             )
         END AS stage
-    FROM kept
+    FROM raw_events ANTI JOIN repeats USING (origin)
+),
+
+ordered AS (
+    SELECT
+        origin,
+        dense_rank() OVER (PARTITION BY run_id ORDER BY clock NULLS FIRST, stage, source NULLS FIRST, seq) - 1 AS pos
+    FROM clocked
 )
 
-SELECT
-    * EXCLUDE (clock, stage),
-    dense_rank() OVER (PARTITION BY run_id ORDER BY clock NULLS FIRST, stage, source NULLS FIRST, seq) - 1 AS pos
-FROM clocked;
+SELECT raw_events.*, pos FROM raw_events JOIN ordered USING (origin);
