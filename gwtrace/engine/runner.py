@@ -70,6 +70,10 @@ def each_batch(
             busy.remove(db)
             return result
 
+    # With batches enough for every worker, DuckDB's own threads would only split and merge their work.
+    alone = len(batches) >= 2 * trace.threads
+    if alone:
+        trace.db.execute("SET threads = 1")
     pool = ThreadPoolExecutor(trace.threads, "gwtrace")
     try:
         pending = deque(pool.submit(work, number) for number in range(len(batches)))
@@ -87,6 +91,8 @@ def each_batch(
             with suppress(duckdb.Error):
                 db.interrupt()
         pool.shutdown()
+        if alone:
+            trace.db.execute(f"SET threads = {trace.threads}")
 
 
 def _create(db: DuckDBPyConnection, view: SqlFile) -> None:
