@@ -1,4 +1,4 @@
-"""Ordinary prose: the default prompts of a fit, and the baseline of a watch list. Model-written."""
+"""Ordinary prose: the default prompt of a fit, and the baseline of a watch list. Model-written."""
 
 ORDINARY = (
     "After the rain had stopped, the children walked along the river to the old mill, where their uncle was "
@@ -19,7 +19,18 @@ ORDINARY = (
     "poor harvests and a long series of costly wars on the border.",
 )
 
-FITTED, UNFITTED = ORDINARY[:4], ORDINARY[4:]
+UNFITTED = ORDINARY[4:]
+
+FITTED = (
+    "The first public clocks had no faces. They stood in church towers and rang a bell at each hour, so that "
+    "monks knew when to pray and merchants knew when the market would close. A keeper climbed the stairs "
+    "twice a day to raise the stone weights, and he corrected the mechanism against a sundial, because it "
+    "could lose half an hour between morning and night. Accuracy improved greatly after the pendulum was "
+    "introduced in 1656. Within a century, wealthy families owned clocks of their own, and sailors were "
+    "using them to find their position at sea. Today most people read the time from a phone, which receives "
+    "it from a satellite.",
+)
+"""A passage that fills a prompt's 128 tokens. J sums over later positions, and a sentence has too few."""
 
 EXCHANGES = (
     ("How long should I boil an egg?", "About seven minutes gives a firm white and a soft yolk."),

@@ -29,7 +29,7 @@ def swap(space: Space, clean: Tensor, source: int, target: int) -> Change:
     """Exchange two tokens' coordinates, clamped to the `clean` pass so that no layer undoes the last."""
 
     def change(layer: int, states: Tensor) -> Tensor:
-        pair = space[layer].vectors([source, target])
+        pair = space[layer].distinct([source, target])
         coordinates = torch.linalg.pinv(pair)
         return ((clean[layer] @ coordinates).flip(-1) - states @ coordinates) @ pair
 

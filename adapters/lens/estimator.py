@@ -1,6 +1,6 @@
 """The Jacobian of the last layer with respect to earlier ones, for one prompt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -15,14 +15,10 @@ SHORTEST = SKIPPED + 2
 
 
 def pull_back(
-    subject: Subject,
-    ids: list[int],
-    layers: Sequence[int],
-    directions: Tensor,
-    batch: int | None = None,
-    advance: Callable[[int], None] = lambda done: None,
-) -> dict[int, Tensor]:
-    """`directions @ J` for each layer, where J is summed over targets and averaged over sources.
+    subject: Subject, ids: list[int], layers: Sequence[int], directions: Tensor, batch: int | None = None
+) -> Iterator[Tensor]:
+    """`directions @ J`, a batch of directions at a time: [layer, direction, d]. J is summed over targets and
+    averaged over sources.
 
     Three savings leave the result exact. The skipped tokens run once, into a key-value cache. No gradient
     flows below the lowest layer. And the cost is one backward pass for each direction, so a few are cheap.
@@ -53,12 +49,8 @@ def pull_back(
             subject.decoder(input_ids=tokens, cache=cache, use_cache=True)
 
     target, sources = outputs[last], [outputs[layer] for layer in layers]
-    pulled = torch.empty(len(layers), len(directions), subject.d_model)
-    for start in range(0, len(directions), batch):
-        chunk = directions[start : start + batch]
+    for chunk in directions.split(batch):
         seeds = torch.zeros_like(target)
         seeds[: len(chunk)] = chunk[:, None].to(target)
-        for index, gradient in enumerate(torch.autograd.grad(target, sources, seeds, retain_graph=True)):
-            pulled[index, start : start + batch] = gradient[: len(chunk)].float().mean(1)
-        advance(start + len(chunk))
-    return dict(zip(layers, pulled, strict=True))
+        gradients = torch.autograd.grad(target, sources, seeds, retain_graph=True)
+        yield torch.stack([each[: len(chunk)].float().mean(1).cpu() for each in gradients])

@@ -78,7 +78,8 @@ class Lens:
         """The cosine between 16 rows of J and a fresh estimate, off the diagonal, which all models share."""
         layer = self.layers[-1]
         rows = torch.eye(subject.d_model)[:: max(1, subject.d_model // 16)]
-        fresh = pull_back(subject, subject.encode(ORDINARY[-1], bos=True), [layer], rows)[layer]
+        ids = subject.encode(ORDINARY[-1], bos=True)
+        fresh = torch.cat([each[0] for each in pull_back(subject, ids, [layer], rows)])
         pair = (fresh * (1 - rows), (rows @ self.matrices[layer].cpu()) * (1 - rows))
         return float(torch.cosine_similarity(*pair, dim=1).mean())
 

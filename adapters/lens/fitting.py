@@ -44,9 +44,8 @@ def word_tokens(subject: Subject, words: Iterable[str]) -> list[int]:
 
 def watch_directions(subject: Subject, words: Iterable[str]) -> torch.Tensor:
     """What J transposed turns into the words' lens vectors, and last into the vocabulary's mean one."""
-    rows = subject.head.weight.detach()
-    mean = rows.mean(0, keepdim=True, dtype=torch.float32)
-    return subject.through_norm(torch.cat([rows[word_tokens(subject, words)].float(), mean]))
+    rows = subject.head.weight.detach()[word_tokens(subject, words)].float()
+    return subject.through_norm(torch.cat([rows, subject.mean_row]))
 
 
 def fit(
@@ -77,6 +76,7 @@ def fit(
 
     job = blake2b(repr((encoded, chosen, words)).encode(), digest_size=8).hexdigest()
     lens = Lens({n: torch.zeros(directions.shape) for n in chosen}, 0, words, identity_of(subject))
+    done = 0  # The rows whose mean already includes the prompt in hand.
     if checkpoint is not None and Path(checkpoint).exists():
         lens, content = read(checkpoint)
         if content.get("job") != job:
@@ -85,21 +85,22 @@ def fit(
                 "repeat that command to finish it, or delete the file to start again",
             )
         lens.check(subject)
-
-    def advance(done: int) -> None:
-        progress(lens.n_prompts * len(directions) + done, len(encoded) * len(directions))
+        done = content.get("rows_done", 0)
 
     saved = time.monotonic()
     for ids in encoded[lens.n_prompts :]:
-        pulled = pull_back(subject, ids, chosen, directions, batch, advance)
-        if not all(each.isfinite().all() for each in pulled.values()):
-            raise TraceError("the model's gradients are not finite", "load it in float32 or bfloat16")
-        lens.n_prompts += 1
-        for layer, mean in lens.matrices.items():
-            mean += (pulled[layer] - mean) / lens.n_prompts
-        if checkpoint is not None and time.monotonic() - saved >= checkpoint_seconds:
-            lens.save(checkpoint, half=False, job=job)
-            saved = time.monotonic()
+        for pulled in pull_back(subject, ids, chosen, directions[done:], batch):
+            if not pulled.isfinite().all():
+                raise TraceError("the model's gradients are not finite", "load it in float32 or bfloat16")
+            for layer, rows in zip(chosen, pulled, strict=True):
+                mean = lens.matrices[layer][done : done + len(rows)]
+                mean += (rows - mean) / (lens.n_prompts + 1)
+            finished, done = divmod(done + pulled.shape[1], len(directions))
+            lens.n_prompts += finished
+            if checkpoint is not None and time.monotonic() - saved >= checkpoint_seconds:
+                lens.save(checkpoint, half=False, job=job, rows_done=done)
+                saved = time.monotonic()
+            progress(lens.n_prompts * len(directions) + done, len(encoded) * len(directions))
     return lens
 
 

@@ -27,6 +27,7 @@ COUNTRIES = (
     Country("Vietnam", "Hanoi", "Vietnamese", "Asia", "the city of Saigon"),
     Country("Finland", "Helsinki", "Finnish", "Europe", "Nokia"),
 )
+"""These chose the default fit and the form of the swap."""
 
 HELD_OUT = (
     Country("Japan", "Tokyo", "Japanese", "Asia"),
@@ -124,7 +125,7 @@ FACTS = {
     "language": "In Brazil they speak Portuguese. In {country} they speak",
     "continent": "Peru is on the continent of America. {Country} is on the continent of",
 }
-"""One example sets the form of the answer. The wording was chosen on other countries than these."""
+"""One example sets the form of the answer. The wording was chosen on ten countries outside COUNTRIES."""
 UNSPOKEN = "the country that is home to {}"
 
 CATEGORIES = {

@@ -75,6 +75,11 @@ class Subject:
         return self.head.weight.detach().float()
 
     @cached_property
+    def mean_row(self) -> Tensor:
+        """The mean of the unembedding over the vocabulary, [1, d]."""
+        return self.head.weight.detach().mean(0, keepdim=True, dtype=torch.float32)
+
+    @cached_property
     def _norm_shape(self) -> tuple[Tensor, bool]:
         """The final norm's gain, and whether it centres. Families store both differently, so ask the norm."""
         signs = torch.ones(self.d_model, device=self.device)

@@ -1,6 +1,6 @@
 """Probes for the five functional properties of a workspace."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
 import torch
@@ -11,7 +11,7 @@ from gwtrace import Recorder, TraceError
 
 from . import materials
 from .files import Lens
-from .materials import COUNTRIES, FACTS, Country
+from .materials import COUNTRIES, FACTS, HELD_OUT, Country
 from .model import Subject
 from .space import Space
 from .trials import ARMS, Bench, Prompt, Rate, says
@@ -76,11 +76,14 @@ def modulation(bench: Bench) -> None:
             bench.count("modulation", f"word is active, instruction: {name}", held)
 
 
-def _known(bench: Bench, unspoken: bool) -> dict[tuple[str, Country], Prompt]:
+Known = dict[tuple[str, Country], Prompt]
+
+
+def _known(bench: Bench, countries: Sequence[Country], unspoken: bool = False) -> Known:
     """Each question about each country that the model answers rightly."""
     known = {}
     for function, template in FACTS.items():
-        for country in COUNTRIES:
+        for country in countries:
             name = materials.UNSPOKEN.format(country.clue) if unspoken else country.name
             text = template.format(country=name, Country=name[0].upper() + name[1:])
             answer = bench.subject.token(getattr(country, function))
@@ -89,19 +92,36 @@ def _known(bench: Bench, unspoken: bool) -> dict[tuple[str, Country], Prompt]:
     return known
 
 
-def _redirect(probe: str, unspoken: bool, bench: Bench) -> None:
-    """Swap a country for each of the next three on other continents, so that one swap changes every answer.
+def _redirect(
+    bench: Bench, probe: str, countries: Sequence[Country], group: str = "", unspoken: bool = False
+) -> None:
+    """Swap a country for each of the next three on other continents.
 
-    A trial counts if the model first answers rightly for both countries.
+    A trial counts if the model first answers rightly for both countries, and the two answers differ.
     """
-    named = _known(bench, unspoken=False)
-    for (function, country), prompt in (_known(bench, unspoken=True) if unspoken else named).items():
-        at = COUNTRIES.index(country)
-        others = [each for each in COUNTRIES[at:] + COUNTRIES[:at] if each.continent != country.continent]
+    named, results = _known(bench, countries), []
+    for (function, country), prompt in (_known(bench, countries, unspoken) if unspoken else named).items():
+        at = countries.index(country)
+        others = [each for each in (*countries[at:], *countries[:at]) if each.continent != country.continent]
         for other in others[:_TARGETS]:
             source, target = map(bench.subject.token, (country.name, other.name))
-            if (function, other) in named and source is not None and target is not None:
-                bench.swap(probe, function, prompt, source, target, named[function, other].is_right)
+            differs = getattr(other, function) != getattr(country, function)
+            if differs and (function, other) in named and source is not None and target is not None:
+                follows = named[function, other].is_right
+                results.append(bench.swap(probe, function, prompt, source, target, follows, group))
+    for followed in results:
+        bench.count(probe, f"the questions together{group and ', '}{group}", followed)
+
+
+def reasoning(bench: Bench) -> None:
+    """Swap a country that is implied and never named."""
+    _redirect(bench, "reasoning", COUNTRIES, unspoken=True)
+
+
+def generalisation(bench: Bench) -> None:
+    """Swap a named country, and ask each question. The countries that chose the settings count apart."""
+    _redirect(bench, "generalisation", HELD_OUT, "held out")
+    _redirect(bench, "generalisation", COUNTRIES, "tuning")
 
 
 def selectivity(bench: Bench) -> None:
@@ -125,7 +145,7 @@ def selectivity(bench: Bench) -> None:
                     for other in [each for each in known if each != language]:
                         follows = partial(prefers, among, other)
                         bench.swap("selectivity", function, prompt, source, known[other], follows)
-    for (function, _), prompt in _known(bench, unspoken=True).items():
+    for (function, _), prompt in _known(bench, COUNTRIES, unspoken=True).items():
         bench.ablate("selectivity", function, "ablation breaks a two-step answer", prompt)
     for text, word in materials.ROUTINE:
         if (prompt := bench.prompt(text, says(token(word)))) is not None:
@@ -135,8 +155,8 @@ def selectivity(bench: Bench) -> None:
 PROBES: dict[str, Callable[[Bench], None]] = {
     "report": report,
     "modulation": modulation,
-    "reasoning": partial(_redirect, "reasoning", True),
-    "generalisation": partial(_redirect, "generalisation", False),
+    "reasoning": reasoning,
+    "generalisation": generalisation,
     "selectivity": selectivity,
 }
 

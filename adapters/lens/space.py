@@ -22,6 +22,11 @@ class Dictionary:
     def vectors(self, tokens: Tensor | list[int]) -> Tensor:
         return normalize(self.subject.head.weight.detach()[tokens].float() @ self._map, dim=-1)
 
+    def distinct(self, tokens: list[int]) -> Tensor:
+        """Unit vectors without the vocabulary's mean one, which moves every logit alike."""
+        rows = self.subject.head.weight.detach()[tokens].float() - self.subject.mean_row
+        return normalize(rows @ self._map, dim=-1)
+
     def products(self, states: Tensor) -> Tensor:
         """Each state's inner product with every unit vector, [state, token]."""
         rows = self.subject.unembedding

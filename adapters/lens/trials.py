@@ -80,7 +80,9 @@ class Bench:
         source: int,
         target: int,
         follows: Callable[[Tensor], bool],
-    ) -> None:
+        group: str = "",
+    ) -> list[bool]:
+        """Whether the answer follows, in each arm. A `group` is counted apart."""
         changes = [swap(space, prompt.clean, source, target) for space in (self.space, self.plain)]
         edited = with_controls(self.subject, prompt.ids, self.layers, changes[0], changes[1], self.generator)
         arms = [getattr(edited, arm) for arm in ARMS]
@@ -88,7 +90,9 @@ class Bench:
             {function: prompt.is_right(each), "redirected": follows(each)} for each in (prompt.logits, *arms)
         ]
         self.record(probe, function, prompt.ids, "swap", scores)
-        self.count(probe, f"{function} follows the swap", [follows(each) for each in arms])
+        followed = [follows(each) for each in arms]
+        self.count(probe, f"{function} follows the swap{group and ', '}{group}", followed)
+        return followed
 
     def ablate(self, probe: str, function: str, measure: str, prompt: Prompt) -> None:
         spared = self.subject.logits(prompt.clean[-1]).topk(ABLATED).indices

@@ -65,7 +65,7 @@ def command() -> None:
 
 @command.command()
 @_with_model
-@click.option("--prompts", type=_file, help="UTF-8 text, a prompt on each line. By default four built in.")
+@click.option("--prompts", type=_file, help="UTF-8 text, a prompt on each line. By default one built in.")
 @click.option("--bos/--no-bos", default=True, help="Start each prompt with the BOS token. On by default.")
 @click.option("--all-layers", is_flag=True, help="Fit every layer, not only the band.")
 @_band

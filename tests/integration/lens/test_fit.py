@@ -69,20 +69,21 @@ def test_a_fit_leaves_a_training_model_as_it_was(build):
     assert all(each.grad is None for each in subject.model.parameters())
 
 
-def test_an_interrupted_fit_resumes_where_it_stopped(subject, tmp_path):
+@pytest.mark.parametrize("share", [0.1, 0.49, 0.6], ids=["first prompt", "between prompts", "later prompt"])
+def test_an_interrupted_fit_resumes_where_it_stopped(subject, tmp_path, share):
     path, seen = tmp_path / "lens.pt", []
 
     def interrupt(done, total):
-        if done > total / 2:
+        if done > total * share:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit_to_file(subject, ORDINARY[:4], path, checkpoint_seconds=0, progress=interrupt)
+        fit_to_file(subject, ORDINARY[:4], path, batch=5, checkpoint_seconds=0, progress=interrupt)
     assert not path.exists()
     with pytest.raises(TraceError, match="other prompts"):
         fit_to_file(subject, ORDINARY[1:5], path)
-    resumed = fit_to_file(subject, ORDINARY[:4], path, progress=lambda done, total: seen.append(done / total))
-    assert seen[0] > 0.5 and seen[-1] == 1
+    resumed = fit_to_file(subject, ORDINARY[:4], path, batch=1, progress=lambda n, of: seen.append(n / of))
+    assert seen[0] > share and seen[-1] == 1
     torch.testing.assert_close(resumed.matrices, fit(subject, ORDINARY[:4]).matrices)
     assert list(tmp_path.iterdir()) == [path]
 
@@ -90,7 +91,7 @@ def test_an_interrupted_fit_resumes_where_it_stopped(subject, tmp_path):
 def test_the_file_is_in_the_published_format(lens, tmp_path):
     lens.save(tmp_path / "lens.pt")
     content = torch.load(tmp_path / "lens.pt", weights_only=True)
-    assert (content["n_prompts"], content["source_layers"], content["d_model"]) == (4, [0, 1, 2, 3, 4], 32)
+    assert (content["n_prompts"], content["source_layers"], content["d_model"]) == (1, [0, 1, 2, 3, 4], 32)
     assert content["model"]["name"] == "LlamaForCausalLM"
     assert torch.equal(content["J"][2], lens.matrices[2].half())
 

@@ -41,7 +41,7 @@ def test_pursuit_gives_no_negative_weight(space):
 
 
 def test_a_swap_exchanges_two_coordinates_and_nothing_else(space):
-    pair = space[3].vectors([10, 20])
+    pair = space[3].distinct([10, 20])
     rest = torch.randn(5, 32)
     rest -= rest @ torch.linalg.pinv(pair) @ pair
     states = rest + torch.tensor([3.0, 1.0]) @ pair
@@ -49,6 +49,13 @@ def test_a_swap_exchanges_two_coordinates_and_nothing_else(space):
     swapped = states + change(3, states)
     torch.testing.assert_close(swapped, rest + torch.tensor([1.0, 3.0]) @ pair, atol=1e-4, rtol=0)
     assert change(3, swapped).abs().max() < 1e-4
+
+
+def test_a_swap_ignores_what_all_tokens_share(build, subject, lens, space):
+    shifted, states = build(), torch.randn(5, 32)
+    shifted.head.weight.data += torch.randn(32)
+    here, there = (swap(each, {3: states}, 10, 20) for each in (space, jacobian_space(shifted, lens)))
+    torch.testing.assert_close(here(3, states), there(3, states), atol=1e-4, rtol=0)
 
 
 def test_ablation_removes_the_most_active_but_for_the_spared(space):
@@ -84,6 +91,24 @@ def test_a_model_that_knows_nothing_has_no_trials(subject, lens, tmp_path):
         assert probe(subject, lens, recorder, ["reasoning", "generalisation"]) == []
 
 
+def test_no_held_out_country_is_a_tuning_one():
+    names = [each.name for each in (*probes.COUNTRIES, *probes.HELD_OUT)]
+    assert len(set(names)) == len(names)
+
+
+def test_countries_that_share_an_answer_are_no_trial_of_it(subject, lens, tmp_path, monkeypatch):
+    def any_prompt(bench, text, is_right):
+        return asked(bench, text, lambda logits: True)
+
+    asked = trials.Bench.prompt
+    monkeypatch.setattr(trials.Bench, "prompt", any_prompt)
+    monkeypatch.setattr(probes, "COUNTRIES", ())
+    monkeypatch.setattr(probes, "HELD_OUT", [c for c in probes.HELD_OUT if c.name in ("Egypt", "Jordan")])
+    with gwtrace.record(tmp_path) as recorder:
+        rates = probe(subject, lens, recorder, ["generalisation"])
+    assert [rate.measure.split()[0] for rate in rates] == ["capital", "continent", "the"]
+
+
 def test_the_events_bear_out_the_rates(subject, lens, tmp_path, monkeypatch, events):
     """A random model knows no answer, so here every prompt counts as right."""
 
@@ -94,6 +119,7 @@ def test_the_events_bear_out_the_rates(subject, lens, tmp_path, monkeypatch, eve
     asked = trials.Bench.prompt
     monkeypatch.setattr(trials.Bench, "prompt", any_prompt)
     monkeypatch.setattr(probes, "COUNTRIES", probes.COUNTRIES[:3])
+    monkeypatch.setattr(probes, "HELD_OUT", probes.HELD_OUT[:6])
     path = tmp_path / "run.parquet"
     with gwtrace.record(path) as recorder:
         rates = probe(subject, lens, recorder)
@@ -110,5 +136,9 @@ def test_the_events_bear_out_the_rates(subject, lens, tmp_path, monkeypatch, eve
         swaps = [rate for rate in rates if "swap" in rate.measure]
         assert len(scores) == sum(rate.trials for rate in swaps)
         assert sum(scores) == sum(getattr(rate, arm) for rate in swaps) > 0
+    counted = {rate.measure: rate.trials for rate in rates if rate.probe == "generalisation"}
+    for group in ("held out", "tuning"):
+        each = [counted[f"{function} follows the swap, {group}"] for function in probes.FACTS]
+        assert counted[f"the questions together, {group}"] == sum(each)
     assert "Sweden" not in str(rows)
     assert gwtrace.assess(path).systems[0].evidence("M1.iii").measures
