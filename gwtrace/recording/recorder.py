@@ -6,6 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable
+from datetime import UTC
 from typing import TYPE_CHECKING, Any, Self
 
 from gwtrace.events import Event
@@ -110,7 +111,7 @@ class Recorder:
     def _store(self, event: Event, is_new: bool = True) -> None:
         """Append one event. The caller holds the lock."""
         if self._spans is not None and is_new:
-            event = self._spans.link(event)
+            event = self._spans.link(event | {"time": event["time"].replace(tzinfo=UTC)})
         try:
             self._journal.append(line(event))
         except Exception as error:

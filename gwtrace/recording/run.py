@@ -1,7 +1,6 @@
 """A run: the numbering of its events, and every kind of event that needs no workspace."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,14 +8,13 @@ from gwtrace.events import FIELDS, SPEC_VERSION, Event
 from gwtrace.recording.call import Call, status_of
 from gwtrace.recording.digests import as_text
 from gwtrace.recording.forks import shared
-from gwtrace.recording.values import fit, text, texts, with_attributes
+from gwtrace.recording.values import fit, now, text, texts, with_attributes
 from gwtrace.recording.workspace import Cycle, Workspace
 from gwtrace.storage.target import unique_name
 
 if TYPE_CHECKING:
     from gwtrace.recording.recorder import Recorder
 
-_now = datetime.now
 _IN_CLEAR = FIELDS.keys() - {"content"}
 
 
@@ -216,7 +214,7 @@ class Run:
 
     def _emit_locked(self, event: Event, fields: dict[str, Any] | None) -> None:
         event["run_id"] = self.id
-        event["time"] = _now(UTC)
+        event["time"] = now()
         if self.source is not None:
             event["source"] = self.source
         if fields:

@@ -1,9 +1,11 @@
 """Fitting whatever a caller passes to a field's type. Nothing here raises."""
 
 import json
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import Enum
+from functools import partial
 from math import isfinite
 from typing import Any
 
@@ -11,7 +13,10 @@ import orjson
 
 from gwtrace.events import FIELDS, Event
 
-JSON_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+JSON_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z | orjson.OPT_NAIVE_UTC
+
+now: Callable[[], datetime] = datetime.utcnow if sys.version_info < (3, 12) else partial(datetime.now, UTC)
+"""The time in UTC. It has no zone where Python allows that, since one doubles its cost."""
 
 
 def text(value: Any) -> str:
@@ -26,9 +31,7 @@ def text(value: Any) -> str:
 def texts(values: Any) -> list[str]:
     """A list of ids or labels. A lone one stands for a list of one."""
     try:
-        if isinstance(values, str):
-            return [text(values)]
-        listed = list(values)
+        listed = [*values] if type(values) is list or not isinstance(values, str) else [values]
         for value in listed:
             if type(value) is not str:
                 return list(map(text, listed))

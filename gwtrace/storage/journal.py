@@ -33,8 +33,9 @@ class Journal:
         self._target = self._in_use = target
         self._rolled = rolled
         # A single file is rewritten whole each time it grows, so it is published only on close.
-        self._roll_bytes = inf if target.is_file else roll_bytes
-        self._roll_seconds = inf if target.is_file else roll_seconds
+        self._rolls = not target.is_file
+        self._roll_bytes = roll_bytes
+        self._roll_seconds = roll_seconds
         self._fd = -1
         self._size = 0
         self._roll_at = inf
@@ -55,12 +56,12 @@ class Journal:
             self._undo()
             raise
         self._size += written
-        if self._size >= self._roll_bytes or monotonic() >= self._roll_at:
+        if self._rolls and (self._size >= self._roll_bytes or monotonic() >= self._roll_at):
             self.close()
             self._rolled()
 
     def close_if_old(self) -> None:
-        if monotonic() >= self._roll_at:
+        if self._rolls and monotonic() >= self._roll_at:
             self.close()
 
     def close(self) -> None:

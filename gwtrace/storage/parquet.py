@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +15,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from gwtrace.errors import TraceError
-from gwtrace.events import FIELDS
+from gwtrace.events import FIELDS, KINDS
 from gwtrace.storage.journal import sync_path
 from gwtrace.storage.target import refuse_sealed
 
@@ -26,47 +28,97 @@ _ARROW_TYPES = {
     "object": pa.string(),
     "time": pa.timestamp("us", "UTC"),
 }
-ARROW_SCHEMA = pa.schema([(name, _ARROW_TYPES[kind]) for name, kind in FIELDS.items()])
+_ARROW_FIELDS = [pa.field(name, _ARROW_TYPES[kind]) for name, kind in FIELDS.items()]
+ARROW_SCHEMA = pa.schema(_ARROW_FIELDS)
 
-_BLOCK_BYTES = 1 << 19
-_BLOCKS_PER_GROUP = 32
+_BLOCK_BYTES = 1 << 22
+_BLOCKS_PER_GROUP = 4
+_FEW_BYTES = 1 << 19
+# How the recorder's lines begin. Any that begin otherwise are parsed together.
+_HEAD_BYTES = 13
+_HEADS = b"\n".join({orjson.dumps({"kind": kind})[:_HEAD_BYTES] for kind in KINDS})
 _LONGEST_ARROW_LINE = 1_000_000  # Arrow's JSON reader refuses a longer one.
 _LABELS = ["run_id", "kind", "source", "basis", "module", "workspace", "name", "op", "function", "status"]
 
 
 def journal_tables(journal: Path) -> Iterator[pa.Table]:
-    """A journal's events, a row group at a time. A torn last line is an unfinished tail."""
-    blocks = _blocks(journal)
-    while group := list(islice(blocks, _BLOCKS_PER_GROUP)):
+    """A journal's events in their order, a row group at a time. A torn last line is an unfinished tail."""
+    parsers: defaultdict[int | None, _KindParser] = defaultdict(_KindParser)
+    tables = (
+        _parse(block, ARROW_SCHEMA) if len(block) < _FEW_BYTES else _parse_by_kind(block, parsers)
+        for block in _blocks(journal)
+    )
+    while group := list(islice(tables, _BLOCKS_PER_GROUP)):
         yield _conform(pa.concat_tables(group, promote_options="default"), ARROW_SCHEMA)
 
 
-def _blocks(journal: Path) -> Iterator[pa.Table]:
-    """Parsing costs per column, so expect only the fields seen so far, until a block has another."""
-    seen = pa.schema([])
+def _blocks(journal: Path) -> Iterator[pa.Buffer]:
+    """Whole lines, less the last newline. A block is read in one piece: joining two would hold the GIL."""
     with journal.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline():
-            if lines := memoryview(block)[: block.rfind(b"\n") + 1]:
-                try:
-                    table = _parse(lines, seen)
-                except pa.ArrowInvalid:
-                    table = _parse(lines, ARROW_SCHEMA)
-                    seen = pa.schema(
-                        [f for f in ARROW_SCHEMA if f in seen or table[f.name].null_count < len(table)]
-                    )
-                yield table
+        while True:
+            start = file.tell()
+            file.seek(_BLOCK_BYTES, os.SEEK_CUR)
+            size = _BLOCK_BYTES + len(file.readline())
+            file.seek(start)
+            block = file.read(size)
+            if (end := block.rfind(b"\n")) > 0:
+                yield pa.py_buffer(block)[:end]
+            if end + 1 < size:
+                return
 
 
-def _parse(lines: memoryview, schema: pa.Schema) -> pa.Table:
-    if len(lines) > _LONGEST_ARROW_LINE:
-        events = map(orjson.loads, bytes(lines).splitlines())
-        rows = [event | {"time": datetime.fromisoformat(event["time"])} for event in events]
-        return pa.Table.from_pylist(rows, ARROW_SCHEMA)
+def _parse(lines: pa.Buffer, schema: pa.Schema) -> pa.Table:
     return pyarrow.json.read_json(
         pa.BufferReader(lines),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines)),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=_LONGEST_ARROW_LINE),
         pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
     )
+
+
+class _KindParser:
+    """Expects only the fields that it has seen so far, until a line has another."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def parse(self, lines: pa.Array) -> pa.Table:
+        import pyarrow.compute as pc
+
+        if pc.max(pc.binary_length(lines)).as_py() >= _LONGEST_ARROW_LINE:
+            events = map(orjson.loads, lines.to_pylist())
+            rows = [event | {"time": datetime.fromisoformat(event["time"])} for event in events]
+            return pa.Table.from_pylist(rows, ARROW_SCHEMA)
+        self._seen.update(orjson.loads(lines[0].as_py()))
+        parted = pc.binary_replace_slice(lines, 0, 0, "\n")
+        text = parted.buffers()[2][: parted.total_values_length]
+        try:
+            return _parse(text, pa.schema([field for field in _ARROW_FIELDS if field.name in self._seen]))
+        except pa.ArrowInvalid:
+            table = _parse(text, ARROW_SCHEMA)
+            self._seen.update(name for name in FIELDS if table[name].null_count < len(table))
+            return table
+
+
+def _parse_by_kind(block: pa.Buffer, parsers: Mapping[int | None, _KindParser]) -> pa.Table:
+    """Parsing costs per row and column, filled or not, and each kind fills few. So parse the kinds apart."""
+    import pyarrow.compute as pc
+
+    lines = _lines(block)
+    kinds = pc.index_in(pc.binary_slice(lines, 0, _HEAD_BYTES), _lines(pa.py_buffer(_HEADS)))
+    order = pc.sort_indices(kinds)
+    lines, tables = lines.take(order), []
+    for group in pc.value_counts(kinds.take(order)).to_pylist():
+        tables.append(parsers[group["values"]].parse(lines[: group["counts"]]))
+        lines = lines[group["counts"] :]
+    return pa.concat_tables(tables, promote_options="default").take(pc.sort_indices(order))
+
+
+def _lines(text: pa.Buffer) -> pa.Array:
+    """Made from buffers, since `pa.array` would import pandas into the agent's process."""
+    import pyarrow.compute as pc
+
+    ends = pa.py_buffer(array("q", [0, len(text)]))
+    return pc.split_pattern(pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, text]), "\n").values
 
 
 def write_atomically(path: Path, tables: Iterable[pa.Table], schema: pa.Schema = ARROW_SCHEMA) -> None:
