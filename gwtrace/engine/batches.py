@@ -5,16 +5,21 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from math import ceil
 
 from gwtrace.reading.parts import ROW_BITS, Part, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
-BATCH_ROWS = 500_000
+BATCH_ROWS = 650_000
 _RUN_WEIGHT = 6
 """A run's own rows in the views take about as much memory as this many events."""
 _SMALL_PART = 50_000
 _MOST_PASSES = 3
+
+# A row that a false footer hid from a batch would be missed in its count.
+_read = partial(select_parts, filtered=False)
 
 
 @dataclass(frozen=True)
@@ -22,24 +27,31 @@ class Batch:
     rows: int
     source: str
     """A query for typed rows: all of the batch's, and perhaps others."""
-    runs: str
-    """A query for the batch's run ids. Null is one too."""
+    names: str
+    """A query for the `run_id` and `workspace` pairs in the batch. Either may be null."""
 
 
 def plan(trace: Trace) -> list[Batch]:
     """Runs that lie together share a batch, which reads only that stretch of the files."""
+    rows = _read(trace.parts)
     if trace.rows <= BATCH_ROWS:
-        return [Batch(trace.rows, trace.query, f"SELECT DISTINCT run_id FROM ({trace.query})")]
-    trace.db.execute(f"""
+        return [Batch(trace.rows, rows, f"SELECT DISTINCT run_id, workspace FROM ({rows})")]
+    [(weight,)] = trace.db.execute(f"""
         CREATE OR REPLACE TABLE stretches AS
-        SELECT run_id, origin >> {ROW_BITS} AS part,
+        SELECT run_id, workspace, origin >> {ROW_BITS} AS part,
                count(*) AS size, min(origin) AS first, max(origin) AS last
-        FROM ({trace.query}) GROUP BY ALL;
+        FROM ({rows}) GROUP BY ALL;
 
+        SELECT sum(size) + {_RUN_WEIGHT} * count(DISTINCT run_id) FROM stretches
+    """).fetchall()
+    # Equal batches, and as many for each worker, so that none is left to finish alone.
+    each = ceil(weight / (ceil(weight / (BATCH_ROWS * trace.threads)) * trace.threads))
+    trace.db.execute(f"""
         CREATE OR REPLACE TABLE batch_of AS
         SELECT
             run_id,
-            (sum(sum(size) + {_RUN_WEIGHT}) OVER (ORDER BY min(first)) - 1)::BIGINT // {BATCH_ROWS} AS batch
+            list(DISTINCT workspace) AS workspaces,
+            (sum(sum(size) + {_RUN_WEIGHT}) OVER (ORDER BY min(first)) - 1)::BIGINT // {each} AS batch
         FROM stretches GROUP BY run_id ORDER BY batch;
     """)
     sizes: dict[int, int] = defaultdict(int)
@@ -62,13 +74,11 @@ def plan(trace: Trace) -> list[Batch]:
     else:
         sources = {}
         for batch, pieces in stretches.items():
-            queries = [select_parts([part], rows) for part, rows in pieces if rows]
-            queries.append(select_parts([part for part, rows in pieces if not rows]))
+            queries = [_read([part], rows) for part, rows in pieces if rows]
+            queries.append(_read([part for part, rows in pieces if not rows]))
             sources[batch] = " UNION ALL ".join(filter(None, queries))
-    return [
-        Batch(size, sources[batch], f"SELECT run_id FROM batch_of WHERE batch = {batch}")
-        for batch, size in sizes.items()
-    ]
+    names = "SELECT run_id, unnest(workspaces) AS workspace FROM batch_of WHERE batch = {}"
+    return [Batch(size, sources[batch], names.format(batch)) for batch, size in sizes.items()]
 
 
 def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:

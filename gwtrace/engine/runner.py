@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from gwtrace.engine.batches import Batch, plan
 from gwtrace.engine.choice import AnyTrace
 from gwtrace.engine.schema_check import valid_event
-from gwtrace.engine.sql_files import SqlFile, code_of, sql_folder, views_for
+from gwtrace.engine.sql_files import SqlFile, sql_folder, views_for
 from gwtrace.events import FIELDS, KINDS
 from gwtrace.reading.files import FilesChanged
 from gwtrace.reading.trace import Trace
@@ -44,7 +44,7 @@ def each_batch(
         yield from trace.each_batch(queries, job, progress, live=live, all_fields=all_fields)
         return
     views = [view for view in views_for(["FROM sources", *queries]) if view.name != "events"]
-    words = set(re.findall(r"\w+", code_of("\n".join([*queries, *(view.sql for view in views)]))))
+    words = set(re.findall(r"\w+", _unquoted("\n".join([*queries, *(view.sql for view in views)]))))
     fields = [field for field in FIELDS if all_fields or field in words]
     if progress:
         progress(0, trace.rows)
@@ -71,7 +71,7 @@ def each_batch(
             return result
 
     # With batches enough for every worker, DuckDB's own threads would only split and merge their work.
-    alone = len(batches) >= 2 * trace.threads
+    alone = len(batches) >= trace.threads
     if alone:
         trace.db.execute("SET threads = 1")
     pool = ThreadPoolExecutor(trace.threads, "gwtrace")
@@ -95,6 +95,10 @@ def each_batch(
             trace.db.execute(f"SET threads = {trace.threads}")
 
 
+def _unquoted(sql: str) -> str:
+    return re.sub(r"--.*|'[^']*'", "", sql)
+
+
 def _create(db: DuckDBPyConnection, view: SqlFile) -> None:
     """A view that says `Stored: yes` is worth computing once for all who read it."""
     form = "TABLE" if view.heading("Stored") == "yes" else r"\1"
@@ -109,17 +113,23 @@ def _load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
     """
     views = sql_folder("views")
     columns = ", ".join(f'"{field}"' for field in fields)
-    # As enums, run ids and kinds still read as text, but are joined and compared as small integers.
+    # As enums, these names still read as text, but are joined and compared as small integers.
     db.execute(f"""
-        CREATE TEMP TABLE run_ids(id) AS {batch.runs};
-        CREATE TEMP TYPE batch_run AS ENUM (FROM run_ids WHERE id IS NOT NULL);
+        CREATE TEMP TABLE names(id, name) AS {batch.names};
+        CREATE TEMP TYPE batch_run AS ENUM (SELECT DISTINCT id FROM names WHERE id IS NOT NULL);
+        CREATE TEMP TYPE batch_workspace AS ENUM (
+            SELECT DISTINCT name FROM names WHERE name IS NOT NULL ORDER BY name
+        );
         CREATE TEMP TYPE event_kind AS ENUM {KINDS};
         CREATE TEMP VIEW checked_rows AS
         SELECT * EXCLUDE (run) REPLACE (run AS run_id), {valid_event()} AS valid
         FROM (
-            SELECT rows.* REPLACE (TRY_CAST(kind AS event_kind) AS kind), run
+            SELECT run, rows.* REPLACE (
+                TRY_CAST(kind AS event_kind) AS kind, workspace::batch_workspace AS workspace
+            )
             FROM ({batch.source}) AS rows
-            JOIN (SELECT id, nullif(id, '')::batch_run AS run FROM run_ids) ON run_id IS NOT DISTINCT FROM id
+            JOIN (SELECT DISTINCT id, nullif(id, '')::batch_run AS run FROM names)
+                ON run_id IS NOT DISTINCT FROM id
         )
     """)
     [(loaded,)] = db.execute(

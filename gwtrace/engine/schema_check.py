@@ -1,5 +1,6 @@
 """The event's JSON Schema, compiled to one SQL condition over typed columns."""
 
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,8 @@ _FIRST_TIME, _LAST_TIME = -62_135_596_800_000_000, 253_402_300_799_999_999
 @cache
 def valid_event() -> str:
     """True, never null, for a row that satisfies the schema. Null and absent are one thing in a column."""
-    return f"(NOT misfit AND {_event(SCHEMA)})"
+    # Under WHEN, DuckDB stops testing a row once its answer is known.
+    return f"(CASE WHEN NOT misfit AND {_event(SCHEMA)} THEN true ELSE false END)"
 
 
 def _all(conditions: list[str]) -> str:
@@ -34,7 +36,7 @@ def _event(schema: dict[str, Any]) -> str:
                     plain = condition == "true" or name in schema.get("required", ())
                     conditions.append(condition if plain else f'("{name}" IS NULL OR {condition})')
             case "allOf":
-                conditions += map(_event, value)
+                conditions += _each_of(value)
             case "if":
                 then, otherwise = _event(schema.get("then", {})), _event(schema.get("else", {}))
                 conditions.append(f"CASE WHEN {_event(value)} THEN {then} ELSE {otherwise} END")
@@ -43,6 +45,20 @@ def _event(schema: dict[str, Any]) -> str:
             case _:
                 raise NotImplementedError(f"no SQL for the keyword {keyword} on an event")
     return _all(conditions)
+
+
+def _each_of(schemas: list[dict[str, Any]]) -> list[str]:
+    """The schemas that apply to one kind alone become a single CASE."""
+    others, by_kind = [], defaultdict(list)
+    for schema in schemas:
+        kind = schema.get("if", {}).get("properties", {}).get("kind", {}).get("const")
+        test = {"required": ["kind"], "properties": {"kind": {"const": kind}}}
+        if schema == {"if": test, "then": schema.get("then")}:
+            by_kind[kind].append(_event(schema["then"]))
+        else:
+            others.append(_event(schema))
+    branches = " ".join(f"WHEN {sql_literal(kind)} THEN {_all(each)}" for kind, each in by_kind.items())
+    return [*others, f"CASE kind {branches} ELSE true END"] if branches else others
 
 
 def _value(schema: dict[str, Any], column: str, kind: FieldType) -> str:
@@ -60,6 +76,8 @@ def _value(schema: dict[str, Any], column: str, kind: FieldType) -> str:
                 conditions.append(f"{column} IN ({', '.join(sql_literal(each) for each in value if each)})")
             case "minimum":
                 conditions.append(f"{column} >= {value!r}")
+            case "maximum" if kind == "integer" and value >= 2**63 - 1:
+                pass
             case "maximum":
                 conditions.append(f"{column} <= {value!r}")
             case "minLength":

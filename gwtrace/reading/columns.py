@@ -33,13 +33,16 @@ def looks_like_events(names: Iterable[str]) -> bool:
     return len({"run_id", "kind", "seq"}.intersection(names)) >= 2
 
 
-def select_list(columns: Columns) -> str:
-    """Every field of the standard, then `misfit`."""
+def select_list(columns: Columns, filtered: bool = True) -> str:
+    """Every field of the standard, then `misfit`.
+
+    A footer's statistics leave out NaN and may lie, and a filter would skip rows by them. TRY keeps a filter
+    from reaching them, for the price of a copy, which rows that are never `filtered` can do without.
+    """
     values, misfits = [], []
     for field, kind in FIELDS.items():
         column, held = columns.get(field, (f"NULL::{SQL_TYPES[kind]}", SQL_TYPES[kind]))
-        if field in columns:
-            # A footer's statistics leave out NaN and may lie. TRY hides them from the optimiser, at no cost.
+        if field in columns and filtered:
             column = f"TRY({column})"
         value = converted(column, held, kind)
         values.append(f'{value} AS "{field}"')

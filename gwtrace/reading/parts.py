@@ -39,13 +39,10 @@ class Layout:
             return files
         return f"{files} AS file({', '.join(f'c{n}' for n in range(len(self.columns)))})"
 
-    @cached_property
-    def typed(self) -> str:
-        return (
-            ", ".join([*(f'"{name}"' for name in FIELDS), "misfit"])
-            if self.staged
-            else select_list(self.fields)
-        )
+    def typed(self, filtered: bool) -> str:
+        if self.staged:
+            return ", ".join([*(f'"{name}"' for name in FIELDS), "misfit"])
+        return select_list(self.fields, filtered)
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Part:
     rows: int
 
 
-def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None) -> str:
+def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None, *, filtered: bool = True) -> str:
     """A query for the typed rows of `parts`, with `misfit` and `origin`; of `rows` only, if given."""
     groups = defaultdict(list)
     for part in parts:
@@ -69,7 +66,7 @@ def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None) -> 
         )
         origin = f"({number}::BIGINT << {ROW_BITS}) + file_row_number AS origin"
         table = layout.table(part.file.location for part in group)
-        queries.append(f"SELECT {layout.typed}, {origin} FROM {table}{where}")
+        queries.append(f"SELECT {layout.typed(filtered)}, {origin} FROM {table}{where}")
     return " UNION ALL ".join(queries)
 
 

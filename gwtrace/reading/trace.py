@@ -20,7 +20,7 @@ from gwtrace.storage.target import Target
 T = TypeVar("T")
 
 MOST_THREADS = 8
-_MEGABYTES_PER_THREAD = 320
+_MEGABYTES_PER_THREAD = 420
 ATTEMPTS = 5
 
 
@@ -147,6 +147,9 @@ def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = {
         "threads": threads,
         "memory_limit": os.environ.get("GWTRACE_MEMORY", f"{_MEGABYTES_PER_THREAD * max(threads, 2)}MB"),
+        # The next batch needs the memory that this one frees, and the workers leave no core to read ahead on.
+        "allocator_bulk_deallocation_flush_threshold": "1TB",
+        "async_threads": 0,
         "temp_directory": str(scratch / "spill"),
         "preserve_insertion_order": False,
         "enable_external_file_cache": False,
@@ -155,6 +158,8 @@ def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
         "python_enable_replacements": False,
         # Where it expects few rows, DuckDB would run an ASOF join as a nested loop.
         "asof_loop_join_threshold": 0,
+        # The first would believe a Parquet footer. The second costs more to plan than it saves.
+        "disabled_optimizers": "statistics_propagation,common_subplan",
     }
     try:
         return duckdb.connect(config=config).execute("SET enable_progress_bar = false")

@@ -4,7 +4,6 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -76,9 +75,8 @@ def check_partition(
 
 
 class _Shuffled(Layout):
-    @cached_property
-    def typed(self) -> str:
-        return f"{super().typed}, home"
+    def typed(self, filtered: bool) -> str:
+        return f"{super().typed(filtered)}, home"
 
 
 def _plan(trace: Trace) -> list[Batch]:

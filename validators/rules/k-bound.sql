@@ -5,14 +5,13 @@
 -- Listed: 12, under Bounds
 
 SELECT count(*) FROM (
-    SELECT run_id, workspace, cycle FROM decisions WHERE selections > 0
-    UNION
-    SELECT run_id, workspace, cycle FROM updates WHERE NOT exempt
+    FROM decisions WHERE selections > 0
+    UNION ALL
+    FROM decisions SEMI JOIN (FROM updates WHERE NOT exempt) USING (run_id, workspace, cycle) WHERE selections = 0
 )
-JOIN workspaces USING (run_id, workspace)
 WHERE k IS NOT NULL AND (sees_selections OR sees_updates);
 
-WITH admissions AS (
+WITH admissions AS NOT MATERIALIZED (
     SELECT run_id, workspace, cycle, source, seq, pos, false AS entered, selected AS items
     FROM valid_events WHERE kind = 'selection'
     UNION ALL
@@ -20,9 +19,11 @@ WITH admissions AS (
 ),
 
 crowded AS (
-    SELECT run_id, workspace, cycle, entered, k
-    FROM admissions JOIN workspaces USING (run_id, workspace)
-    GROUP BY ALL HAVING sum(len(items)) > k
+    SELECT run_id, workspace, cycle, false AS entered, k FROM decisions WHERE listed_winners > k
+    UNION ALL
+    SELECT run_id, workspace, cycle, true, k
+    FROM updates JOIN workspaces USING (run_id, workspace)
+    WHERE NOT exempt GROUP BY ALL HAVING sum(len(added)) > k
 ),
 
 over_k AS (

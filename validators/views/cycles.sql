@@ -62,7 +62,7 @@ SELECT
     CASE WHEN w.sees_updates THEN held END AS held,
     CASE WHEN w.sees_updates THEN most_held END AS most_held,
     CASE WHEN 'read' IN covers OR reads > 0 THEN reads END AS reads,
-    k, capacity, policy, goal, selector, placed.started, pos
+    w.k, capacity, policy, goal, selector, placed.started, pos
 FROM placed
 JOIN workspaces AS w USING (run_id, workspace)
 JOIN runs USING (run_id)

@@ -7,7 +7,7 @@
 -- Stored: yes
 CREATE VIEW decisions AS
 WITH opened AS (
-    SELECT run_id, workspace, cycle, min(pos) AS opened_pos
+    SELECT run_id, workspace, cycle, min(pos) AS opened_pos, max(CASE WHEN kind = 'candidate' THEN pos END) AS last_offer_pos
     FROM valid_events WHERE kind IN ('candidate', 'selection', 'update') GROUP BY run_id, workspace, cycle
 ),
 
@@ -15,6 +15,7 @@ selections AS (
     SELECT
         run_id, workspace, cycle,
         count(*) AS selections,
+        sum(len(selected))::BIGINT AS listed_winners,
         min(pos) AS selection_pos,
         arg_min_null(seq, pos) AS selection_seq,
         arg_min_null(source, pos) AS selection_source,
@@ -33,14 +34,15 @@ before_loss AS (
 SELECT
     run_id, workspace, cycle,
     coalesce(selections, 0) AS selections,
-    selection_pos, selection_seq, selection_source, selector, lists_suppressed,
+    selection_pos, selection_seq, selection_source, selector, listed_winners, lists_suppressed,
     coalesce(selection_pos, opened_pos) AS decided_pos,
+    last_offer_pos,
     CASE
         WHEN finished THEN NOT cut_short OR cycle < last_cycle
         ELSE coalesce(cycle < settled_below, false)
     END AS settled,
     selection_pos IS NOT NULL OR (settled AND sees_selections) AS decided,
-    gated, policy = 'top_k' AS ranked, sees_candidates, sees_selections, sees_updates, sound_until
+    k, gated, policy = 'top_k' AS ranked, sees_candidates, sees_selections, sees_updates, sound_until
 FROM opened
 JOIN workspaces USING (run_id, workspace)
 LEFT JOIN selections USING (run_id, workspace, cycle)

@@ -6,34 +6,33 @@
 --
 -- Stored: yes
 CREATE VIEW entries AS
-WITH proposals AS (
+WITH listings AS (
     SELECT
-        run_id, workspace, cycle, item, score, eligible,
+        run_id, workspace, cycle, kind, pos, score, eligible,
         coalesce(pos <= selection_pos, true) AS early,
-        source IS DISTINCT FROM selection_source AS remote
-    FROM valid_events JOIN decisions USING (run_id, workspace, cycle)
-    WHERE kind = 'candidate' AND gated
-),
-
-selections AS (
-    FROM valid_events SEMI JOIN (FROM workspaces WHERE gated) USING (run_id, workspace) WHERE kind = 'selection'
+        source IS DISTINCT FROM selection_source AS remote,
+        len(selected) AS winners,
+        CASE kind WHEN 'candidate' THEN [item] WHEN 'selection' THEN list_concat(selected, suppressed) ELSE added END AS listed
+    FROM valid_events
+    ANTI JOIN (FROM workspaces WHERE NOT gated) USING (run_id, workspace)
+    ANTI JOIN (SELECT *, 'update' AS kind FROM updates WHERE exempt) USING (run_id, workspace, cycle, pos, op, kind)
+    LEFT JOIN (FROM decisions WHERE last_offer_pos > selection_pos) USING (run_id, workspace, cycle)
+    WHERE kind IN ('candidate', 'selection', 'update')
 ),
 
 -- Roles are bits: 1 proposed, 2 before the selection, 4 by another source, 8 selected, 16 suppressed.
 parts AS (
     SELECT
         run_id, workspace, cycle, item,
-        1 + 2 * early::INTEGER + 4 * remote::INTEGER AS role,
-        CASE WHEN early OR remote THEN score END AS score,
-        CASE WHEN NOT eligible AND (early OR remote) THEN coalesce(score, 'infinity') END AS veto
-    FROM proposals
-    UNION ALL BY NAME
-    SELECT run_id, workspace, cycle, unnest(selected) AS item, 8 AS role FROM selections
-    UNION ALL BY NAME
-    SELECT run_id, workspace, cycle, unnest(suppressed) AS item, 16 AS role FROM selections
-    UNION ALL BY NAME
-    SELECT run_id, workspace, cycle, unnest(added) AS item, 0 AS role, pos AS added_pos
-    FROM updates WHERE gated AND NOT exempt
+        CASE kind
+            WHEN 'candidate' THEN 1 + 2 * early::INTEGER + 4 * remote::INTEGER
+            WHEN 'selection' THEN CASE WHEN nth <= winners THEN 8 ELSE 16 END
+            ELSE 0
+        END AS role,
+        CASE WHEN role & 6 > 0 THEN score END AS score,
+        CASE WHEN NOT eligible AND role & 6 > 0 THEN coalesce(score, 'infinity') END AS veto,
+        CASE WHEN kind = 'update' THEN pos END AS added_pos
+    FROM (SELECT * EXCLUDE (listed), unnest(listed) AS item, generate_subscripts(listed, 1) AS nth FROM listings)
 ),
 
 per_item AS (

@@ -10,9 +10,16 @@ WITH introductions AS (
     SELECT run_id, unnest(added), NULL FROM updates WHERE op = 'restore'
 ),
 
+-- Most items are introduced once, and have no digests to compare.
+repeated AS (
+    SELECT run_id, item FROM introductions GROUP BY run_id, item HAVING count(*) > 1
+),
+
 digests AS (
-    SELECT run_id, item, min(digest) AS low, max(digest) AS high FROM introductions GROUP BY run_id, item
+    SELECT run_id, item, min(digest) AS low, max(digest) AS high
+    FROM introductions SEMI JOIN repeated USING (run_id, item) GROUP BY run_id, item
 )
 
-SELECT run_id, item, CASE WHEN low = high THEN low END AS digest, coalesce(low <> high, false) AS conflict
-FROM digests;
+SELECT run_id, item, digest, false AS conflict FROM introductions ANTI JOIN repeated USING (run_id, item)
+UNION ALL
+SELECT run_id, item, CASE WHEN low = high THEN low END, coalesce(low <> high, false) FROM digests;

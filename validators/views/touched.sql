@@ -5,7 +5,7 @@ CREATE VIEW touched AS
 WITH named AS (
     SELECT run_id, item FROM named_uses
     UNION
-    SELECT run_id, item FROM changes
+    SELECT run_id, item FROM changes WHERE NOT held
 )
 
 SELECT run_id, item, digest, conflict IS NOT NULL AS introduced

@@ -3,23 +3,20 @@
 --
 -- Stored: yes
 CREATE VIEW versions AS
-WITH steps AS (
-    SELECT run_id, workspace, version, 1 AS updates, 0 AS growth, cycle, seq, pos FROM updates
-    UNION ALL
-    SELECT run_id, workspace, version, 0, holds::INTEGER - held::INTEGER, NULL, NULL, NULL FROM changes
+WITH made AS (
+    SELECT run_id, workspace, version, count(*) AS updates, max(cycle) AS cycle, max(seq) AS seq, max(pos) AS pos
+    FROM updates GROUP BY run_id, workspace, version
 ),
 
-per_version AS (
-    SELECT
-        run_id, workspace, version, sum(updates)::BIGINT AS updates, sum(growth)::BIGINT AS growth,
-        max(cycle) AS cycle, max(seq) AS seq, max(pos) AS pos
-    FROM steps GROUP BY run_id, workspace, version
+grown AS (
+    SELECT run_id, workspace, version, sum(holds::INTEGER - held::INTEGER)::BIGINT AS growth
+    FROM changes GROUP BY run_id, workspace, version HAVING growth <> 0
 )
 
 SELECT
-    * EXCLUDE (growth),
+    made.*,
     lag(version, 1, 0) OVER so_far AS previous,
-    (sum(growth) OVER so_far)::BIGINT AS holds,
+    coalesce(sum(growth) OVER so_far, 0)::BIGINT AS holds,
     row_number() OVER so_far = version AND sum(updates) OVER so_far = version AS whole
-FROM per_version
+FROM made LEFT JOIN grown USING (run_id, workspace, version)
 WINDOW so_far AS (PARTITION BY run_id, workspace ORDER BY version ROWS UNBOUNDED PRECEDING);
