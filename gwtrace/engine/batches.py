@@ -12,7 +12,7 @@ from gwtrace.reading.parts import ROW_BITS, Part, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
 
-BATCH_ROWS = 650_000
+BATCH_ROWS = 430_000
 _RUN_WEIGHT = 6
 """A run's own rows in the views take about as much memory as this many events."""
 _SMALL_PART = 50_000

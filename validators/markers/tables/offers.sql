@@ -1,7 +1,10 @@
 -- One row per proposal to W. An `incumbent` is in W as it is proposed. A proposal after the selection is `late`.
 WITH proposals AS (
-    SELECT run_id, workspace, cycle, item, module, score, pos, digest, eligible IS NOT FALSE AS eligible
-    FROM valid_events SEMI JOIN audited USING (run_id, workspace) WHERE kind = 'candidate'
+    SELECT run_id, cycle, item, module, score, pos, digest, eligible IS NOT FALSE AS eligible, first_pos, last_pos
+    FROM valid_events
+    JOIN (SELECT run_id, workspace FROM audited) USING (run_id, workspace)
+    LEFT JOIN admitted USING (run_id, item)
+    WHERE kind = 'candidate'
 ),
 
 verdicts AS (
@@ -11,7 +14,7 @@ verdicts AS (
 
 incumbents AS (
     SELECT again.run_id, again.pos, true AS incumbent
-    FROM (FROM proposals JOIN admitted USING (run_id, item) WHERE first_pos < pos) AS again
+    FROM (FROM proposals WHERE first_pos < pos) AS again
     ASOF JOIN stays ON again.run_id = stays.run_id AND again.item = stays.item AND again.pos > stays.pos
     WHERE again.pos < left_pos
 )
@@ -25,5 +28,4 @@ SELECT
     coalesce(first_pos < pos, false) AS admitted_before
 FROM proposals
 LEFT JOIN verdicts USING (run_id, cycle)
-LEFT JOIN admitted USING (run_id, item)
 LEFT JOIN incumbents USING (run_id, pos);

@@ -7,4 +7,4 @@ SELECT run_id, item FROM reminders
 UNION
 SELECT run_id, item FROM offers SEMI JOIN reminders USING (run_id, digest)
 UNION
-SELECT run_id, made FROM links WHERE made_as = 'input' AND role = 'reminder';
+SELECT run_id, made FROM links WHERE reminder;
