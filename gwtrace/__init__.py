@@ -1,12 +1,15 @@
 """Record an agent's global workspace, and check that it kept its word."""
 
+import os
 from importlib import import_module
-from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
 # From a checkout's root this folder shadows the editable install, which holds the schema,
 # validators and adapters subpackages.
-__path__ = extend_path(__path__, __name__)
+if not os.path.isdir(os.path.join(__path__[0], "schema")):
+    from pkgutil import extend_path
+
+    __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from gwtrace.assessment.api import assess

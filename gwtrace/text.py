@@ -11,5 +11,11 @@ def sql_literal(text: str) -> str:
     return quoted if "\0" not in text else "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
 
 
+def as_json(value: object) -> str:
+    import json  # Not at the top, since `gwtrace --help` loads this module.
+
+    return json.dumps(value, indent=2)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -3,7 +3,7 @@
 Subcommands import the library inside their functions, so that `--help` loads almost nothing.
 """
 
-import pkgutil
+import os
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +15,7 @@ from gwtrace.text import printable
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        names = (module.name for module in pkgutil.iter_modules(__path__))
+        names = (name.removesuffix(".py") for name in os.listdir(__path__[0]) if name.endswith(".py"))
         return sorted(name.rstrip("_") for name in names if not name.startswith("_"))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:

@@ -1,6 +1,5 @@
 """`gwtrace assess`."""
 
-import json
 import sys
 from typing import Literal
 
@@ -9,6 +8,7 @@ import click
 import gwtrace
 from gwtrace.cli._engine import engine_option
 from gwtrace.cli._progress import progress_bar
+from gwtrace.text import as_json
 
 
 @click.command("assess")
@@ -37,7 +37,7 @@ def command(
     with progress_bar("Assessing") as progress:
         result = gwtrace.assess(*paths, report=report, workspace=workspace, engine=engine, progress=progress)
     if form == "json":
-        click.echo(json.dumps(result.to_dict(), indent=2))
+        click.echo(as_json(result.to_dict()))
     else:
         click.echo(markdown(result) if form == "markdown" else terminal(result, detail))
     sys.exit(0 if result.ok else 1)

@@ -1,27 +1,26 @@
 """`gwtrace draft`."""
 
-import json
-from pathlib import Path
-
 import click
 
 import gwtrace
 from gwtrace.cli._progress import progress_bar
+from gwtrace.text import as_json
 
 
 @click.command("draft")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option(
-    "-o", "--output", type=click.Path(path_type=Path), help="A new .yaml or .json file. Default: stdout."
-)
+@click.option("-o", "--output", "file", type=click.Path(), help="A new .yaml or .json file. Default: stdout.")
 @click.option("--system", metavar="NAME", help="Which system, where the trace has several.")
 @click.option("--workspace", metavar="NAME", help="Which workspace is W. By default the gated one.")
-def command(paths: tuple[str, ...], output: Path | None, system: str | None, workspace: str | None) -> None:
+def command(paths: tuple[str, ...], file: str | None, system: str | None, workspace: str | None) -> None:
     """Draft a workspace report from traces. What only a person can answer is marked TODO."""
+    from pathlib import Path
+
     import yaml
 
     from gwtrace.storage.target import refuse_sealed
 
+    output = None if file is None else Path(file)
     if output is not None:
         refuse_sealed(output)
         if output.exists():
@@ -31,7 +30,7 @@ def command(paths: tuple[str, ...], output: Path | None, system: str | None, wor
     with progress_bar("Reading") as progress:
         report = gwtrace.draft_report(*paths, system=system, workspace=workspace, progress=progress)
     if output is not None and output.suffix.lower() == ".json":
-        text = json.dumps(report, indent=2) + "\n"
+        text = as_json(report) + "\n"
     else:
         text = yaml.safe_dump(report, sort_keys=False, width=110)
     if output is None:

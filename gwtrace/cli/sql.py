@@ -1,7 +1,7 @@
 """`gwtrace sql`."""
 
+import os
 import sys
-from pathlib import Path
 from typing import IO
 
 import click
@@ -67,7 +67,7 @@ def command(
         script = gwtrace.export_views(paths, report=report, live=live)
         return deliver(script.encode(), target) if target else click.echo(script, nl=False)
 
-    implied = Path(output or "").suffix[1:].lower()
+    implied = os.path.splitext(output or "")[1][1:].lower()
     form = form or (implied if implied in _FORMATS else "table")
     if form == "parquet" and not output and sys.stdout.isatty():
         raise click.UsageError("Parquet is not for a terminal: add -o FILE")

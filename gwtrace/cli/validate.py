@@ -1,6 +1,5 @@
 """`gwtrace validate`."""
 
-import json
 import sys
 from typing import Literal
 
@@ -9,6 +8,7 @@ import click
 import gwtrace
 from gwtrace.cli._engine import engine_option
 from gwtrace.cli._progress import progress_bar
+from gwtrace.text import as_json
 
 
 @click.command("validate")
@@ -54,5 +54,5 @@ def command(
             engine=engine,
             progress=progress,
         )
-    click.echo(json.dumps(result.to_dict(), indent=2) if form == "json" else render(result))
+    click.echo(as_json(result.to_dict()) if form == "json" else render(result))
     sys.exit(0 if result.ok else 1)

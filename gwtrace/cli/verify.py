@@ -1,12 +1,11 @@
 """`gwtrace verify`."""
 
-import json
 import sys
 
 import click
 
 import gwtrace
-from gwtrace.text import counted, printable
+from gwtrace.text import as_json, counted, printable
 
 
 @click.command("verify")
@@ -20,7 +19,7 @@ def command(path: str, key: str, form: str) -> None:
     """
     result = gwtrace.verify(path, key)
     if form == "json":
-        click.echo(json.dumps(result.to_dict(), indent=2))
+        click.echo(as_json(result.to_dict()))
     else:
         for problem in result.problems:
             line = f"{problem.kind}: {problem.file}"

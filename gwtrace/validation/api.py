@@ -16,7 +16,7 @@ from gwtrace.reading.files import PathLike
 from gwtrace.reading.trace import Trace
 from gwtrace.validation.result import Finding, RuleResult, Status, Validation
 from gwtrace.validation.rules import Rule, built_in_rules, read_rules, unknown_id
-from gwtrace.validation.tally import DETAILS, SYSTEMS, Tally, tally
+from gwtrace.validation.tally import DETAILS, SYSTEMS, Tally, tally_all
 
 REPORT = "report"
 """Stands among the rules for the claims of a workspace report."""
@@ -81,7 +81,7 @@ def check(
 
     def job(db: DuckDBPyConnection) -> tuple[int, int, list[Tally]]:
         [(events, runs)] = db.execute(_TOTALS).fetchall()
-        return events, runs, [tally(db, rule, max_findings) for rule in rules]
+        return events, runs, tally_all(db, rules, max_findings)
 
     queries = [_TOTALS, DETAILS, SYSTEMS, *(rule.file.sql for rule in rules)]
     events, runs, totals = 0, 0, [Tally() for _ in rules]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -63,6 +62,8 @@ def _rule_files(path: Path) -> list[Path]:
 
 
 def unknown_id(wanted: str, known: list[str]) -> TraceError:
+    from difflib import get_close_matches
+
     close = get_close_matches(wanted, known, 1)
     return TraceError(
         f"there is no check called {wanted}",

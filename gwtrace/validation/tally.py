@@ -1,5 +1,6 @@
-"""One rule on one batch: its cases, its violations and the first of its findings."""
+"""The rules on one batch: their cases, their violations and the first of their findings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
@@ -52,6 +53,18 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
     finding = pair[0]
     keys = (finding.run_id, finding.seq, finding.cycle, finding.source, finding.message, pair[1])
     return tuple((key is not None, key) for key in keys)
+
+
+def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
+    """One statement counts for every rule, and only a rule that fails is asked for its findings."""
+    counts = " UNION ALL ".join(
+        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
+        for number, rule in enumerate(rules)
+    )
+    return [
+        tally(db, rule, limit) if violations else Tally(int(checked or 0))
+        for rule, (_, checked, violations) in zip(rules, sorted(db.execute(counts).fetchall()), strict=True)
+    ]
 
 
 def tally(db: DuckDBPyConnection, rule: Rule, limit: int) -> Tally:
