@@ -1,4 +1,8 @@
-"""Results as text for a terminal."""
+"""Results as text for a terminal, and as JSON."""
+
+from dataclasses import asdict
+
+from gwtrace.text import as_json
 
 from .structure import Structure
 from .trials import Rate
@@ -42,3 +46,11 @@ def structure_table(structure: Structure) -> str:
         [["layer", "kurtosis", "persistence", "agreement", "occupancy", "gain"], *rows], labels=0
     )
     return f"{table}\nMeasured band: {band}"
+
+
+def rates_json(rates: list[Rate]) -> str:
+    return as_json({"rates": [asdict(rate) for rate in rates]})
+
+
+def structure_json(structure: Structure) -> str:
+    return as_json(asdict(structure))

@@ -1,17 +1,15 @@
 """`gwtrace lens`. Torch loads only when a subcommand runs."""
 
-import json
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
 from importlib import import_module
 from typing import Any
 
 import click
 
 from gwtrace.cli._progress import progress_bar
-from gwtrace.text import counted, printable
+from gwtrace.text import as_json, counted, printable
 
 
 def _library(module: str = "") -> Any:
@@ -170,8 +168,8 @@ def probe(
     lens, subject = library.load_lens(lens_file), library.load_model(model, device, dtype)
     with library.recording(output, content) as recorder, progress_bar("Probing") as progress:
         rates = library.probe(subject, lens, recorder, only or None, progress=progress, **settings)
-    as_json = json.dumps({"rates": [asdict(rate) for rate in rates]}, indent=2)
-    click.echo(as_json if form == "json" else _library(".tables").rates_table(rates))
+    tables = _library(".tables")
+    click.echo(tables.rates_json(rates) if form == "json" else tables.rates_table(rates))
 
 
 @command.command()
@@ -184,8 +182,8 @@ def measure(model: str, device: str | None, dtype: str, lens_file: str, form: st
     lens, subject = library.load_lens(lens_file), library.load_model(model, device, dtype)
     with progress_bar("Measuring") as progress:
         structure = library.measure(subject, lens, progress=progress)
-    as_json = json.dumps(asdict(structure), indent=2)
-    click.echo(as_json if form == "json" else _library(".tables").structure_table(structure))
+    tables = _library(".tables")
+    click.echo(tables.structure_json(structure) if form == "json" else tables.structure_table(structure))
 
 
 @command.command()
@@ -203,7 +201,7 @@ def study(model: str, device: str | None, dtype: str, content: bool, form: str, 
         library.load_model(model, device, dtype), output, content=content, stage=progress_bar
     )
     if form == "json":
-        click.echo(json.dumps(result.to_dict(), indent=2))
+        click.echo(as_json(result.to_dict()))
     else:
         measured = tables.structure_table(result.structure), tables.rates_table(result.rates)
         click.echo("\n\n".join([*measured, render(result.validation), terminal(result.assessment, False)]))
