@@ -1,33 +1,39 @@
-"""The CPU time that tracing adds to an agent: gwtrace, and OpenInference with OTLP encoding.
+"""The CPU time that tracing adds to an agent: gwtrace, and OpenInference with its OTLP exporter.
 
 `python -m benchmarks.adapters [langgraph] [openai_agents]` needs the framework, its OpenInference
-instrumentor and `opentelemetry-exporter-otlp-proto-common`. OpenInference's spans are encoded and then
-dropped, so it pays for no network. gwtrace's time includes writing Parquet.
+instrumentor and `opentelemetry-exporter-otlp-proto-http`. The exporter posts to a process on loopback that
+drops the spans, and whose time is not counted. gwtrace's time includes writing Parquet.
 """
 
 import gc
 import logging
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from time import process_time
 from typing import Any
 
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import gwtrace
 
 REPEATS = 9
 
 
-class Encoder(SpanExporter):
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        encode_spans(spans).SerializeToString()
-        return SpanExportResult.SUCCESS
+class Sink(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response_only(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
 
 
 def cpu(run: Callable[[], object], runs: int, flush: Callable[[], object] = lambda: None) -> float:
@@ -59,10 +65,13 @@ def compare(framework: str, provider: TracerProvider) -> None:
 
 def main() -> None:
     logging.getLogger("opentelemetry").setLevel(logging.ERROR)
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(Encoder(), max_queue_size=100_000))
+    sink = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
+    get_context("fork").Process(target=sink.serve_forever, daemon=True).start()
+    exporter, provider = OTLPSpanExporter(f"http://127.0.0.1:{sink.server_port}/v1/traces"), TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=100_000))
     for framework in sys.argv[1:] or ["langgraph", "openai_agents"]:
         compare(framework, provider)
+    provider.shutdown()
 
 
 if __name__ == "__main__":

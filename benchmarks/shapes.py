@@ -43,10 +43,13 @@ def _rewritten(rewrite: Callable[[Path, Path], object]) -> Callable[[Path, int],
     return make
 
 
-def _split(original: Path, folder: Path) -> None:
+def split(original: Path, folder: Path, rows_each: int = 0) -> None:
     with pq.ParquetFile(original) as file:
-        for number, rows in enumerate(file.iter_batches(max(1, file.metadata.num_rows // _SMALL_FILES))):
-            with pq.ParquetWriter(folder / f"{number:05}.parquet", rows.schema) as writer:
+        rows_each = rows_each or max(1, file.metadata.num_rows // _SMALL_FILES)
+        for number, rows in enumerate(file.iter_batches(rows_each)):
+            with pq.ParquetWriter(
+                folder / f"part-{original.stem}-{number:05}.parquet", rows.schema
+            ) as writer:
                 writer.write_batch(rows)
 
 
@@ -62,7 +65,7 @@ SHAPES: dict[str, Callable[[Path, int], object]] = {
         )
     ),
     "json-lines": _rewritten(lambda file, folder: duckdb.execute(_AS_JSON.format(file, folder / "0.jsonl"))),
-    "small-files": _rewritten(_split),
+    "small-files": _rewritten(split),
 }
 
 if __name__ == "__main__":

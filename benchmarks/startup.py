@@ -1,26 +1,35 @@
-"""`--help`, and `validate` on the demo's trace, against importing DuckDB. `python -m benchmarks.startup`"""
+"""The commands that are mostly their start, against importing DuckDB. `python -m benchmarks.startup`"""
 
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.measure import best, python
 
-ROUNDS = 10
+ROUNDS = 15
+DEMO = Path(__file__).parents[1] / "examples" / "trip_planner.py"
+RECORD = "import gwtrace, sys\nwith gwtrace.record(sys.argv[1]) as recorder, recorder.run('agent'): pass"
+INSTRUMENT = "import gwtrace, sys; gwtrace.instrument(sys.argv[1])"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder, "run.parquet")
-        python(Path(__file__).parents[1] / "examples" / "trip_planner.py", "-o", trace)
+        trace, gwtrace = Path(folder, "run.parquet"), ("-m", "gwtrace")
+        python(DEMO, "-o", trace)
         programs: dict[str, tuple[object, ...]] = {
             "import duckdb": ("-c", "import duckdb"),
-            "gwtrace --help": ("-m", "gwtrace", "--help"),
-            "gwtrace validate": ("-m", "gwtrace", "validate", trace),
+            "an empty program": ("-c", ""),
+            "--help": (*gwtrace, "--help"),
+            "validate, the demo": (*gwtrace, "validate", trace),
+            "explain k-bound": (*gwtrace, "explain", "k-bound"),
+            "record(), one run": ("-c", RECORD, Path(folder, "recorded")),
+            "instrument()": ("-c", INSTRUMENT, Path(folder, "instrumented")),
+            "run, an empty program": (*gwtrace, "run", "-o", Path(folder, "ran"), sys.executable, "-c", ""),
         }
         rounds = [{name: python(*program) for name, program in programs.items()} for _ in range(ROUNDS)]
     walls = {name: best([costs[name] for costs in rounds]).wall for name in programs}
     for name, wall in walls.items():
-        print(f"{name:17} {wall * 1000:4.0f} ms {wall / walls['import duckdb']:5.2f}×")
+        print(f"{name:22} {wall * 1000:4.0f} ms {wall / walls['import duckdb']:5.2f}×")
 
 
 if __name__ == "__main__":
