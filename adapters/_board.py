@@ -44,7 +44,7 @@ class Board:
         self._read: dict[str, tuple[int, ...]] = {}
 
     def begin(self, resumes: bool, paused: Mapping[str, Paused]) -> None:
-        values, _ = self._changes()
+        values = _copied(self._changes()[0])
         for declared in self._declared:
             gate = Gate(self._session.run, declared, declared.key, self._session.ids)
             pool = self._session.pools[gate] = Pool(declared, self._session.run.recorder.digest)
@@ -60,10 +60,11 @@ class Board:
 
         With `ran`, a selector that changed nothing has chosen nothing. True if a declared key changed.
         """
-        values, changed = self._changes()
+        now, changed = self._changes()
         if not changed and not ran:
             return False
-        active = {module} if sure else {*+self.busy, module} - {UNKNOWN}
+        values = _copied(now)
+        active = {module} if sure else {module, *[each for each, n in self.busy.items() if n > 0]} - {UNKNOWN}
         writers = dict.fromkeys(changed, next(iter(active)) if len(active) == 1 else UNKNOWN)
         deciders = [module] if ran else []
         for gate in self._session.pools:
@@ -75,7 +76,7 @@ class Board:
         writes = {key: [(writers[key], new)] for key, new in changed.items()}
         for gate, pool in self._session.pools.items():
             gate.advance(pool, Step(values, writes, deciders))
-        if plain := self._undeclared(writes):
+        if self._labels and (plain := self._undeclared(writes)):
             self._open(plain).advance(Step(self._undeclared(values), plain))
         return not self._keys.isdisjoint(changed)
 
@@ -107,14 +108,14 @@ class Board:
         return {self._labels[key]: value for key, value in values.items() if key in self._labels}
 
     def _changes(self) -> tuple[dict[Any, Any], dict[Any, list[Any]]]:
-        """A copy of the state, and for each key that was written the entries that are new."""
+        """The watched part of the state, and for each key that was written the entries that are new."""
         state = self._state()
         fields = fields_of(state) if is_open_to_view(state) else None
         if fields is None:
             fields = {key: get(state, key) for key in self._keys}
         values: dict[Any, Any] = {}
         changed: dict[Any, list[Any]] = {}
-        now = dict.fromkeys(self._seen) | dict(fields)
+        now = {**dict.fromkeys(self._seen), **fields}
         for key, value in now.items():
             if key not in self._keys and not _is_data(value):
                 value = None
@@ -128,11 +129,12 @@ class Board:
             before, old = self._seen.get(key, (None, []))
             if value is not before or len(parts) != len(old) or not all(map(is_, old, parts)):
                 known = set(map(id, old))
-                changed[key] = [each for each in parts if id(each) not in known]
-                if not isinstance(value, list | tuple | set | frozenset):
+                if isinstance(value, (list, tuple, set, frozenset)):
+                    changed[key] = [each for each in parts if id(each) not in known]
+                else:
                     changed[key] = self._new_in(key, value, known)
                 self._seen[key] = value, parts
-            values[key] = copy(value) if isinstance(value, list | dict | set) else value
+            values[key] = value
         return values, changed
 
     def _new_in(self, key: Any, value: Any, known: set[int]) -> list[Any]:
@@ -143,11 +145,13 @@ class Board:
 
 def is_open_to_view(state: Any) -> bool:
     """Whether its keys can be listed cheaply. Of any other state only the declared keys are watched."""
-    return (
-        isinstance(state, dict) and len(state) <= LARGEST
-        if isinstance(state, Mapping)
-        else fields_of(state) is not None
-    )
+    if isinstance(state, dict):
+        return len(state) <= LARGEST
+    return not isinstance(state, Mapping) and fields_of(state) is not None
+
+
+def _copied(values: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: copy(each) if isinstance(each, (list, dict, set)) else each for key, each in values.items()}
 
 
 def _is_data(value: Any) -> bool:

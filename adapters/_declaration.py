@@ -10,6 +10,9 @@ from gwtrace.events import SCHEMA
 
 Getter = str | Callable[[Any], Any] | None
 
+MAPPING = (dict, Mapping)
+"""`dict` comes first, since asking an abstract class is slow."""
+
 _POLICIES = [policy for policy in SCHEMA["properties"]["policy"]["enum"] if policy]
 
 
@@ -71,27 +74,29 @@ class Declaration:
     def _stated_content(self, entry: Any) -> Any:
         for getter in (self.content,) if self.content else ("content", "text"):
             # The user's function expects a proposal, and W may hold bare text.
-            with suppress(Exception):
+            try:
                 if (content := get(entry, getter)) is not None and not blank(content):
                     return content
+            except Exception:
+                continue
         return None
 
 
 def get(proposal: Any, getter: Getter) -> Any:
     if not isinstance(getter, str):
         return None if getter is None else getter(proposal)
-    if isinstance(proposal, Mapping):
+    if isinstance(proposal, MAPPING):
         return proposal.get(getter)
     return None if isinstance(proposal, str) else getattr(proposal, getter, None)
 
 
 def blank(value: Any) -> bool:
-    return isinstance(value, str | dict) and not value
+    return isinstance(value, (str, dict)) and not value
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:
     """The fields of a mapping, a dataclass, a named tuple or a Pydantic model."""
-    if isinstance(value, Mapping):
+    if isinstance(value, MAPPING):
         return value
     if hasattr(type(value), "model_fields"):
         return dict(value)

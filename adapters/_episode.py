@@ -1,7 +1,6 @@
 """One run of an agent framework: its calls, choices, memory and end."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from inspect import isroutine
 from typing import TYPE_CHECKING, Any
@@ -37,8 +36,10 @@ def ending_of(error: BaseException | None) -> Ending:
 def parsed(arguments: Any) -> Any:
     """Models give arguments as JSON text, in which content is escaped."""
     if isinstance(arguments, str):
-        with suppress(ValueError):
+        try:
             return orjson.loads(arguments)
+        except ValueError:
+            pass
     return arguments
 
 
@@ -117,7 +118,7 @@ class Episode(Session):
 
     def start_model(self, name: str, prompt: list[Any], module: str) -> OpenCall:
         self.look(module)
-        seen = self._prompts[module] = self._prompts.get(module, Prompt()).extended(prompt, self)
+        seen = self._prompts[module] = (self._prompts.get(module) or Prompt()).extended(prompt, self)
         summary = prompt if self.run.recorder.keeps_content else seen.digest
         opened = self.model(name, seen.contents, summary, Caller(module, self.pools))
         self.calls[id(opened)] = "model", opened
@@ -162,7 +163,7 @@ class Episode(Session):
         decisions = {gate: gate.decisions for gate in self.pools}
         losers = [
             (gate, replace(offer))
-            for gate, pool in self.pools.items()
+            for gate, pool in (self.pools.items() if opened.inputs else ())
             for offer in (*gate.losers, *pool.offers())
             if offer.lost_in is not None and offer.item in opened.inputs
         ]

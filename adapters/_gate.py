@@ -6,7 +6,7 @@ from typing import Any
 
 from gwtrace import Run
 
-from ._declaration import Declaration, get
+from ._declaration import MAPPING, Declaration, get
 from ._matching import Contents
 from ._pool import Offer, Pool
 from ._state import UNKNOWN, Step
@@ -124,14 +124,16 @@ class Gate:
         """
         admitted = [*self.held.values(), *self.winners]
         items = [offer.item for offer in admitted if value.has(offer.parts)]
+        if prose and not pool.open:
+            self._recent_prose |= value.texts - self._older_prose
+        if not (lost := self.losers + [each for each in pool.offers() if each.lost_in is not None]):
+            return items, []
         if prose:
             value = value.without(self._older_prose)
-            if not pool.open:
-                self._recent_prose |= value.texts
         explains = [offer.all_parts for offer in admitted]
         again = {offer.says for offer in pool.open}
         losers: dict[object, Offer] = {}
-        for offer in [*self.losers, *(each for each in pool.offers() if each.lost_in is not None)]:
+        for offer in lost:
             judged = offer.says not in again and offer.says not in losers
             if judged and value.has_beyond(offer.parts, explains, given, prose):
                 losers[offer.says] = offer
@@ -228,6 +230,8 @@ class Gate:
         self._uncommitted = list(winners)
 
     def _commit(self, pool: Pool, now: dict[object, Offer], by: str) -> None:
+        if list(now) == list(self.held):
+            return
         entering = self._entering(now)
         leaving = [entry for whole, entry in self.held.items() if whole not in now]
         for whole, entry in now.items():
@@ -264,7 +268,7 @@ class Gate:
     def _entries(self, pool: Pool, value: Any, by: str) -> dict[object, Offer]:
         """The distinct entries of a key. They are digested anew, so that a change in place shows."""
         found = pool.split(value)
-        if isinstance(value, Mapping) and value:
+        if isinstance(value, MAPPING) and value and not (len(found) == 1 and found[0] is value):
             whole = pool.offer(value, by)
             if any(each.says == whole.says for each in (*pool.open, *self.winners, *self.held.values())):
                 found = [value]

@@ -57,7 +57,7 @@ class Subject:
             carried = {key: state[key] for key in (own.key, *self.carry) if key in state}
             trip.task = given = self.inputs(episode.goal, [each.text for each in percepts])
             state = fields_of(graph.invoke({**given, **carried, **bound})) or {}
-        if trip._lost:
+        if trip.guard().caught:
             raise RuntimeError("the adapter could not record this run")
         return {function: state.get(key) for function, key in self.replies.items()}
 

@@ -1,7 +1,7 @@
 """Whether arguments, a prompt or an entry of W really contain a proposal's content."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from ._declaration import fields_of
@@ -20,11 +20,15 @@ def _leaves(value: Any, plain: dict[str, str]) -> Iterator[tuple[Any, Any]]:
             if value not in plain:
                 plain[value] = " ".join(value.casefold().split())
             yield name, plain[value]
-        elif isinstance(value, int | float):
+        elif isinstance(value, (int, float)):
             yield name, value
         elif value is not None and id(value) not in visited:
             visited[id(value)] = value
-            if hasattr(value, "content") and hasattr(value, "type"):
+            if type(value) is dict:
+                stack.extend(value.items())
+            elif type(value) is list:
+                stack += zip(repeat(name), value)
+            elif hasattr(value, "content") and hasattr(value, "type"):
                 # A chat message: its role and ids say nothing.
                 stack.append((name, value.content))
                 stack.extend(
@@ -42,29 +46,35 @@ class Contents:
 
     def __init__(self, value: Any, plain: dict[str, str] | None = None) -> None:
         """`plain` remembers texts that recur, such as a history's."""
-        self.pairs = set(_leaves(value, {} if plain is None else plain))
-        self.values = {leaf for _, leaf in self.pairs}
-        self.texts = {leaf for leaf in self.values if isinstance(leaf, str) and leaf}
+        self.pairs: set[tuple[Any, Any]] = set()
+        self.values: set[Any] = set()
+        self.texts: set[str] = set()
+        self.joined = ""
+        if value is not None:
+            self.add(value, plain)
 
-    @cached_property
-    def joined(self) -> str:
-        return "\n".join(self.texts)
-
-    def add(self, more: "Contents") -> None:
-        self.joined = "\n".join([self.joined, *(more.texts - self.texts)])
-        self.pairs |= more.pairs
-        self.values |= more.values
-        self.texts |= more.texts
+    def add(self, value: Any, plain: dict[str, str] | None = None) -> None:
+        fresh = [self.joined] if self.joined else []
+        for pair in _leaves(value, {} if plain is None else plain):
+            self.pairs.add(pair)
+            self.values.add(leaf := pair[1])
+            if isinstance(leaf, str) and leaf and leaf not in self.texts:
+                self.texts.add(leaf)
+                fresh.append(leaf)
+        self.joined = "\n".join(fresh)
 
     def without(self, texts: set[str]) -> "Contents":
+        """The other texts, as prose: with no fields and no numbers."""
         rest = Contents(None)
         rest.texts = self.texts - texts
-        rest.pairs = {pair for pair in self.pairs if pair[1] not in texts}
-        rest.values = self.values - texts
+        rest.joined = "\n".join(rest.texts)
         return rest
 
     def has(self, content: "Contents") -> bool:
-        return self.overlap(content) > 0 or self._has_all(content)
+        for text in content.texts:
+            if self._has_text(text, self.joined):
+                return True
+        return self._has_all(content)
 
     def overlap(self, content: "Contents") -> int:
         """How many characters of `content` are here."""

@@ -4,7 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
@@ -36,15 +36,20 @@ def here() -> Place | None:
     return None if place is None or place.episode.ended else place
 
 
-@contextmanager
-def at(place: object) -> Iterator[None]:
-    token = _here.set(place if isinstance(place, Place) else _here.get())
-    try:
-        yield
-    finally:
-        # A coroutine that is collected unfinished is closed in another context.
-        with suppress(ValueError):
-            _here.reset(token)
+class at:
+    """The block runs in this place, if it is one. A class, since a generator costs a hot path more."""
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        self._token = _here.set(self._place if isinstance(self._place, Place) else _here.get())
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            _here.reset(self._token)
+        except ValueError:
+            return  # A coroutine that is collected unfinished is closed in another context.
 
 
 def move(place: Place) -> None:

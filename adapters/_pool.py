@@ -1,12 +1,12 @@
 """The keys that hold candidates: which proposals are new, which still stand, and who made them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ._declaration import Declaration, blank
+from ._declaration import MAPPING, Declaration, blank
 from ._matching import Contents
 from ._state import Step, align, entries
 
@@ -59,7 +59,7 @@ class Pool:
 
     def split(self, value: Any) -> list[Any]:
         """The proposals in a key: a list of them, a mapping of them, or one."""
-        if isinstance(value, Mapping) and not self.declared.is_proposal(value):
+        if isinstance(value, MAPPING) and not self.declared.is_proposal(value):
             value = [entry for each in value.values() for entry in entries(each)]
         elif isinstance(value, set | frozenset):
             value = list(value)
@@ -72,6 +72,8 @@ class Pool:
         for key, before in self.standing.items():
             old, new = [offer.entry for offer in before], self.split(step.values.get(key))
             kept, places, gone = align(old, new, self._digest)
+            if not places and not gone and key not in step.writes:
+                continue
             writer = (step.writers(key) or [step.default_writer])[0]
             tail = [
                 self.offer(entry, writer) if place is None else before[place]
@@ -93,6 +95,7 @@ class Pool:
         unclaimed: defaultdict[object, list[Offer]] = defaultdict(list)
         for offer in arrived:
             unclaimed[offer.says].append(offer)
+        digested = {id(offer.entry): offer for offer in arrived}
         fresh: list[Offer] = []
         echoes: set[int] = set()
         for module, value in step.writes.get(key, ()):
@@ -101,7 +104,9 @@ class Pool:
             if old and extends and not align(old, written[: len(old)], self._digest)[2]:
                 echoes.update(map(id, written[: len(old)] if len(new) > len(written) else ()))
                 written = written[len(old) :]
-            for said in (self.offer(entry, module) for entry in written):
+            for entry in written:
+                known = digested.pop(id(entry), None)
+                said = known if known and known in unclaimed[known.says] else self.offer(entry, module)
                 if twins := unclaimed[said.says]:
                     offer = next((each for each in twins if each.whole == said.whole), twins[0])
                     twins.remove(offer)

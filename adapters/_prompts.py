@@ -24,6 +24,6 @@ class Prompt:
         for message in new:
             prompt.digest = session.run.recorder.digest([prompt.digest, message])
         if session.pools:
-            prompt.contents.add(Contents(new))
+            prompt.contents.add(new)
         prompt.messages = list(messages)
         return prompt

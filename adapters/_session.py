@@ -4,7 +4,6 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
@@ -54,6 +53,28 @@ class OpenCall:
     ending: dict[str, Any] = field(default_factory=dict)
 
 
+class _Guard:
+    """A lock that keeps an adapter's errors from the agent. Each hook enters it, so it is no generator."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.caught = False
+        self._recorder = recorder
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> bool:
+        try:
+            if not isinstance(error, Exception):
+                return False
+            self.caught = True
+            self._recorder.warn_once("an adapter failed; its run will show as incomplete", error)
+            return True
+        finally:
+            self._lock.release()
+
+
 class Session:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -62,22 +83,15 @@ class Session:
         """Each declared workspace, with its proposals as last seen."""
         self.task: Any = None
         self.ended = False
-        self._lock = threading.RLock()
-        self._lost = False
+        self._guard = _Guard(run.recorder)
         self._names: Counter[str] = Counter()
         self._waiting: list[OpenCall] = []
         self._plain: dict[str, str] = {}
         self._given: set[str] | None = None
 
-    @contextmanager
-    def guard(self) -> Iterator[None]:
+    def guard(self) -> _Guard:
         """Everything an adapter does in a run goes in here, one thread at a time."""
-        with self._lock:
-            try:
-                yield
-            except Exception as error:
-                self._lost = True
-                self.run.recorder.warn_once("an adapter failed; its run will show as incomplete", error)
+        return self._guard
 
     def unique(self, name: str) -> str:
         self._names[name] += 1
@@ -143,4 +157,4 @@ class Session:
             for gate, pool in self.pools.items():
                 gate.finish(pool, complete=status == "ok")
         self.ended = True
-        self.run.end(status, name, error=error, sources=[LOST] if self._lost else None)
+        self.run.end(status, name, error=error, sources=[LOST] if self._guard.caught else None)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, Unpack
 from ._board import is_open_to_view
 from ._declaration import Declaration
 from ._episode import COMPLETED, Ending, Episode, Operation, watch_memory
-from ._patching import Invocation, Place, Watch, here, watch, watching
+from ._patching import Invocation, Place, Watch, here, replace, watch, watching
 from ._state import UNKNOWN
 from ._tracer import CALLS, MEMORY, STATE, Options, Target, Tracer, enter, framework, mark, tracer_of
 
@@ -38,7 +38,7 @@ def install() -> None:
     agents = framework("agents", _NAME)
     watch(agents.run.AgentRunner, "run", _start)
     watch(agents.run.AgentRunner, "run_streamed", _start)
-    watch(agents.Agent, "get_all_tools", _tools_offered)
+    replace(agents.Agent, "get_all_tools", _noting_tools)
     # No hook tells a tool's result from the message that the SDK puts in the place of its exception.
     failed = agents.tool.maybe_invoke_function_tool_failure_error_function
     agents.tool.maybe_invoke_function_tool_failure_error_function = watching(failed, _tool_failed)
@@ -70,7 +70,7 @@ def _start(call: Invocation) -> Watch | None:
     if (entered := enter(_NAME, agent, start)) is None:
         return None
     episode, leave = entered
-    hooks = call.kwargs["hooks"] = _hooks_class()(episode, own or agents.RunHooks())
+    hooks = call.kwargs["hooks"] = _hooks_class()(episode, own)
     if session is not None:
         watch_memory(session, _SESSION)
 
@@ -113,11 +113,15 @@ def _approvals(interruptions: list[Any]) -> object:
     return tuple((each.call_id, each.arguments) for each in interruptions)
 
 
-def _tools_offered(call: Invocation) -> Watch | None:
-    if (place := here()) is None:
-        return None
-    notes, key = place.episode.notes, ("tools", call.target.name)
-    return Watch(place, lambda tools, _: notes.update({key: [tool.name for tool in tools or ()]}))
+def _noting_tools(original: Any) -> Any:
+    async def get_all_tools(agent: Any, *args: Any, **kwargs: Any) -> Any:
+        tools = await original(agent, *args, **kwargs)
+        if (place := here()) is not None:
+            with place.episode.guard():
+                place.episode.notes["tools", agent.name] = [tool.name for tool in tools]
+        return tools
+
+    return get_all_tools
 
 
 def _tool_failed(call: Invocation) -> None:
@@ -185,10 +189,13 @@ class _Hooks:
 
     def _options(self, agent: Any) -> tuple[list[str], str | None]:
         """Tools and agents. Whether a function has switched a handoff off is not seen."""
+        tools: list[str] = self.episode.notes.get(("tools", agent.name), [])
+        if not agent.handoffs:
+            return tools, None
         handoffs = [each for each in agent.handoffs if getattr(each, "is_enabled", True)]
         targets = [getattr(each, "agent_name", None) or each.name for each in handoffs]
         unsure = any(callable(getattr(each, "is_enabled", None)) for each in handoffs)
-        return self.episode.notes.get(("tools", agent.name), []) + targets, "inferred" if unsure else None
+        return tools + targets, "inferred" if unsure else None
 
 
 def _key(context: Any, tool: Any) -> object:
@@ -198,16 +205,16 @@ def _key(context: Any, tool: Any) -> object:
 @cache
 def _hooks_class() -> type:
     def passed_on(name: str) -> Callable[..., Any]:
-        record = getattr(_Hooks, name, None)
+        record, starts = getattr(_Hooks, name, None), name.endswith("start")
 
         async def hook(self: _Hooks, *args: Any, **kwargs: Any) -> None:
             # The user's hook may refuse a call that is starting, and cannot undo one that has ended.
-            if name.endswith("start"):
+            if self.own is not None and starts:
                 await getattr(self.own, name)(*args, **kwargs)
             with self.episode.guard():
                 if record is not None and not self.episode.ended:
                     record(self, *args, **kwargs)
-            if not name.endswith("start"):
+            if self.own is not None and not starts:
                 await getattr(self.own, name)(*args, **kwargs)
 
         return hook
