@@ -59,8 +59,8 @@ def runner(graph: Any, recorder: Any = None, *declared: Declaration) -> Callable
 
 
 PROGRAMS = [
-    ("tool loop, 5 turns", tool_loop(5), 20, []),
-    ("tool loop, 100 turns", tool_loop(100), 1, []),
-    ("contest, 5 rounds", contest(5), 20, [BOARD]),
-    ("contest, 100 rounds", contest(100), 1, [BOARD]),
+    ("tool loop, 5 turns", tool_loop(5), 50, []),
+    ("tool loop, 100 turns", tool_loop(100), 4, []),
+    ("contest, 5 rounds", contest(5), 50, [BOARD]),
+    ("contest, 100 rounds", contest(100), 4, [BOARD]),
 ]

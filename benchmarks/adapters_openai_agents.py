@@ -90,8 +90,8 @@ class Peer:
 
 
 PROGRAMS = [
-    ("tool loop, 5 turns", tool_loop(5), 20, []),
-    ("tool loop, 100 turns", tool_loop(100), 1, []),
-    ("contest, 2 rounds", contest(2), 10, [BOARD]),
-    ("contest, 20 rounds", contest(20), 1, [BOARD]),
+    ("tool loop, 5 turns", tool_loop(5), 50, []),
+    ("tool loop, 100 turns", tool_loop(100), 4, []),
+    ("contest, 2 rounds", contest(2), 50, [BOARD]),
+    ("contest, 20 rounds", contest(20), 4, [BOARD]),
 ]
