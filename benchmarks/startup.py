@@ -1,4 +1,7 @@
-"""The commands that are mostly their start, against importing DuckDB. `python -m benchmarks.startup`"""
+"""The commands that are mostly their start, against importing DuckDB. `python -m benchmarks.startup`
+
+It times the installed gwtrace. An editable install slows the start of every program, the peer's included.
+"""
 
 import sys
 import tempfile
@@ -14,7 +17,7 @@ INSTRUMENT = "import gwtrace, sys; gwtrace.instrument(sys.argv[1])"
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        trace, gwtrace = Path(folder, "run.parquet"), ("-m", "gwtrace")
+        trace, gwtrace = Path(folder, "run.parquet"), ("-P", "-m", "gwtrace")
         python(DEMO, "-o", trace)
         programs: dict[str, tuple[object, ...]] = {
             "import duckdb": ("-c", "import duckdb"),
@@ -22,8 +25,8 @@ def main() -> None:
             "--help": (*gwtrace, "--help"),
             "validate, the demo": (*gwtrace, "validate", trace),
             "explain k-bound": (*gwtrace, "explain", "k-bound"),
-            "record(), one run": ("-c", RECORD, Path(folder, "recorded")),
-            "instrument()": ("-c", INSTRUMENT, Path(folder, "instrumented")),
+            "record(), one run": ("-P", "-c", RECORD, Path(folder, "recorded")),
+            "instrument()": ("-P", "-c", INSTRUMENT, Path(folder, "instrumented")),
             "run, an empty program": (*gwtrace, "run", "-o", Path(folder, "ran"), sys.executable, "-c", ""),
         }
         rounds = [{name: python(*program) for name, program in programs.items()} for _ in range(ROUNDS)]

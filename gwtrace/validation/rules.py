@@ -20,6 +20,8 @@ class Rule:
     group: str
     cases: str
     findings: str
+    needs: str = ""
+    """A view from whose rows every finding comes, if there is one."""
 
     @property
     def id(self) -> str:
@@ -33,7 +35,8 @@ def built_in_rules() -> dict[str, Rule]:
     for file in sql_folder("rules").values():
         number, group = file.heading("Listed").split(", under ")
         cases, findings = file.sql.removesuffix(";").split(";\n")
-        numbered.append((int(number), Rule(file, group, cases, findings)))
+        needs = file.heading("Cannot fail without a row in")
+        numbered.append((int(number), Rule(file, group, cases, findings, needs)))
     return {rule.id: rule for _, rule in sorted(numbered, key=lambda pair: pair[0])}
 
 

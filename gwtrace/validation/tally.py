@@ -57,8 +57,13 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
 
 def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
     """One statement counts for every rule, and only a rule that fails is asked for its findings."""
+    needed = {rule.needs for rule in rules if rule.needs}
+    empty = {view for view in needed if not db.execute(f"SELECT 1 FROM {view} LIMIT 1").fetchall()}
+    # Planning a long query costs more than running it on nothing.
     counts = " UNION ALL ".join(
-        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
+        f"SELECT {number}, *, 0 FROM ({rule.cases}\n)"
+        if rule.needs in empty
+        else f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
         for number, rule in enumerate(rules)
     )
     return [

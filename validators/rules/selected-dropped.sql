@@ -2,6 +2,7 @@
 -- Why: a selection that does not reach W is a story, not a decision.
 -- Cases: settled cycles with a winner, in gated workspaces whose updates can be seen.
 -- Fix: add each winner to W, or merge it into an item that is added.
+-- Cannot fail without a row in: standing
 -- Listed: 19, under Suppression
 
 SELECT count(*) FROM contests WHERE winners > 0 AND settled AND sees_updates;

@@ -2,6 +2,7 @@
 -- Why: a new id does not make losing content new.
 -- Cases: decided cycles with a loser that has a digest, in gated workspaces whose updates can be seen.
 -- Fix: commit only what was selected.
+-- Cannot fail without a row in: barred
 -- Listed: 16, under Suppression
 
 WITH undigested AS (

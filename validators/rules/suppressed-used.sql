@@ -4,6 +4,7 @@
 --   gated workspace, or are by the loser's proposer or the selector.
 -- Cases: events that use items, in runs that have a loser and whose tool calls and updates can be seen.
 -- Fix: let consumers read W, not the pool of candidates.
+-- Cannot fail without a row in: barred
 -- Listed: 17, under Suppression
 
 WITH contested AS (
