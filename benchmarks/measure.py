@@ -37,14 +37,16 @@ def python(*arguments: object, status: int = 0) -> Cost:
     """Run Python with these arguments, which must exit with `status`."""
     # Without a bytecode cache each start compiles gwtrace, which no installed copy does.
     settings = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, env=settings)
+        command = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=settings)
         _, result, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(result)
         if process.returncode != status:
-            sys.exit(f"{arguments} exited with {process.returncode}")
+            errors.seek(0)
+            sys.exit(f"{errors.read()}{arguments} exited with {process.returncode}")
         output.seek(0)
         return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
+from gwtrace.events import FIELDS
+from gwtrace.reading.columns import SQL_TYPES
 from gwtrace.reading.parts import ROW_BITS, Part, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.text import sql_literal
@@ -85,15 +87,22 @@ def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:
     """Runs are scattered, so write the rows once more, with a folder for each batch."""
     folder = trace.scratch / "batches"
     shutil.rmtree(folder, ignore_errors=True)
+    # Partitioning costs for each column, filled or not, and a trace leaves many empty.
+    counts = ", ".join(f'count("{field}")' for field in FIELDS)
+    [filled] = trace.db.execute(f"SELECT {counts} FROM ({select_parts(trace.parts)})").fetchall()
+    kept = {field: f'"{field}"' for field, count in zip(FIELDS, filled, strict=True) if count}
+    columns = [kept.get(field) or f'NULL::{SQL_TYPES[kind]} AS "{field}"' for field, kind in FIELDS.items()]
     for chunk in _chunks(trace.parts):
         trace.db.execute(f"""
             COPY (
-                SELECT rows.*, batch FROM ({chunk}) AS rows
+                SELECT {", ".join(f"rows.{each}" for each in [*kept.values(), "misfit", "origin"])}, batch
+                FROM ({chunk}) AS rows
                 JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
             ) TO {sql_literal(str(folder))} (FORMAT parquet, PARTITION_BY (batch), APPEND)
         """)
     files = {batch: sql_literal(f"{glob.escape(str(folder))}/batch={batch}/*.parquet") for batch in batches}
-    return {batch: f"FROM read_parquet({each}, hive_partitioning = false)" for batch, each in files.items()}
+    select = f"SELECT {', '.join(columns)}, misfit, origin"
+    return {n: f"{select} FROM read_parquet({each}, hive_partitioning = false)" for n, each in files.items()}
 
 
 def _chunks(parts: list[Part]) -> Iterator[str]:
@@ -103,14 +112,12 @@ def _chunks(parts: list[Part]) -> Iterator[str]:
     held = 0
     for part in parts:
         if part.rows > size:
-            yield from (
-                select_parts([part], (first, first + size - 1)) for first in range(0, part.rows, size)
-            )
+            yield from (_read([part], (first, first + size - 1)) for first in range(0, part.rows, size))
             continue
         if held + part.rows > size:
-            yield select_parts(small)
+            yield _read(small)
             small, held = [], 0
         small.append(part)
         held += part.rows
     if small:
-        yield select_parts(small)
+        yield _read(small)

@@ -41,13 +41,14 @@ class JsonLines:
             with self._copy.open("ab") as copy:
                 for block in self._whole_lines(file, stream):
                     self.size += copy.write(block)
+                    copy.flush()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
 
     def stage(self, db: duckdb.DuckDBPyConnection, staged: Path) -> int:
         """Write the typed rows, in order, to the Parquet file `staged`. Returns how many."""
         aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
-        typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()})
+        typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()}, filtered=False)
         options = f"format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}"
         source = f"read_json({sql_literal(str(self._copy))}, {options}, hive_partitioning = false)"
         try:
@@ -76,29 +77,38 @@ class JsonLines:
 
     def _whole_lines(self, file: TraceFile, stream: IO[bytes]) -> Iterator[bytes]:
         growing = file.is_journal or self._live
-        lines = 0
+        begun = False
         while block := stream.read(_BLOCK) + (rest := stream.readline(LINE_LIMIT)):
-            if not lines:
+            if not begun:
+                begun = True
                 block = block.removeprefix(codecs.BOM_UTF8)
                 if not file.is_journal:
                     _recognise(file.name, block, growing)
-            lines += block.count(b"\n")
             if len(rest) == LINE_LIMIT:
-                raise TraceError(f"{file.name}, line {lines + 1} is longer than the limit of 16 MiB")
+                raise TraceError(
+                    f"{file.name}, line {self._last_line(block)} is longer than the limit of 16 MiB"
+                )
             if block.endswith(b"\n"):
                 yield block
                 continue
             cut = block.rfind(b"\n") + 1
             torn = bool(block[cut:].strip() and _problem(block[cut:]))
             if torn and not growing:
+                line = self._last_line(block)
                 raise TraceError(
-                    f"{file.name} is truncated: line {lines + 1} is not valid JSON and has no end",
+                    f"{file.name} is truncated: line {line} is not valid JSON and has no end",
                     "copy it again, or pass --live if it is still being written",
                 )
             yield block[:cut] if torn else block + b"\n"
             return
-        if not lines and not growing:
+        if not begun and not growing:
             raise TraceError(f"{file.name} is empty", "record to it first")
+
+    def _last_line(self, block: bytes) -> int:
+        """The number of the line in which `block`, which is not yet copied, ends."""
+        with self._copy.open("rb") as copy:
+            copy.seek(self._starts[-1])
+            return sum(1 for _ in copy) + block.count(b"\n") + 1
 
     def _rows(self) -> Iterator[tuple[str, bytes]]:
         """Each line that is not blank, with its place in the file it came from."""

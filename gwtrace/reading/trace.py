@@ -16,11 +16,14 @@ from gwtrace.reading.files import FilesChanged, PathLike, TraceFile, snapshot
 from gwtrace.reading.json_lines import JsonLines
 from gwtrace.reading.parts import ROW_BITS, Layout, Part, blame, describe, parquet_events, select_parts
 from gwtrace.storage.target import Target
+from gwtrace.text import sql_literal
 
 T = TypeVar("T")
 
 MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 420
+_MEGABYTES_TO_STAGE = 700
+"""For each thread. An ordered write reserves far more than it uses, and with less the threads take turns."""
 ATTEMPTS = 5
 
 
@@ -104,7 +107,7 @@ def open_trace(
         try:
             parts = describe(db, parquet)
             if lines.size:
-                parts.append(_stage(db, lines, scratch, len(parts)))
+                parts.append(_stage(db, threads, lines, scratch, len(parts)))
             trace = Trace(db, threads, scratch, files, parts, lines)
             if not trace.rows:
                 raise NoEvents(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")
@@ -133,9 +136,11 @@ def _add_if_lines(file: TraceFile, lines: JsonLines) -> bool:
         return True
 
 
-def _stage(db: duckdb.DuckDBPyConnection, lines: JsonLines, scratch: Path, number: int) -> Part:
+def _stage(db: duckdb.DuckDBPyConnection, threads: int, lines: JsonLines, scratch: Path, number: int) -> Part:
     staged = scratch / "lines.parquet"
+    db.execute(f"SET memory_limit = {sql_literal(_memory(threads, _MEGABYTES_TO_STAGE))}")
     rows = lines.stage(db, staged)
+    db.execute(f"SET memory_limit = {sql_literal(_memory(threads))}")
     return Part(number, TraceFile(staged), Layout((), staged=True), rows)
 
 
@@ -143,10 +148,14 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _memory(threads: int, megabytes_each: int = _MEGABYTES_PER_THREAD) -> str:
+    return os.environ.get("GWTRACE_MEMORY", f"{max(megabytes_each * threads, 2 * _MEGABYTES_PER_THREAD)}MB")
+
+
 def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = {
         "threads": threads,
-        "memory_limit": os.environ.get("GWTRACE_MEMORY", f"{_MEGABYTES_PER_THREAD * max(threads, 2)}MB"),
+        "memory_limit": _memory(threads),
         # The next batch needs the memory that this one frees, and the workers leave no core to read ahead on.
         "allocator_bulk_deallocation_flush_threshold": "1TB",
         "async_threads": 0,
