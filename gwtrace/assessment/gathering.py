@@ -7,14 +7,18 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from gwtrace.assessment.facts import EXAMPLES, UNIT, Sighting, Tally, TraceFacts, Trial
-from gwtrace.assessment.queries import body, marker_files, tables_for
+from gwtrace.assessment.queries import body, breaches, marker_files, tables_for
 from gwtrace.engine.choice import AnyTrace
 from gwtrace.engine.runner import Progress, each_batch
 from gwtrace.engine.sql_files import SqlFile
 from gwtrace.text import sql_literal
+from gwtrace.validation.rules import Rule, built_in_rules
+from gwtrace.validation.tally import may_fail
 
 UNNAMED = "(unnamed)"
 """The system of runs whose start is lost."""
+_UNRATED = {"priority-inversion", "undeclared-workspace"}
+"""Only a report's claims draw on these rules."""
 _SYSTEM = f"coalesce(system, '{UNNAMED}'), system_version"
 
 _RUNS = f"""
@@ -77,7 +81,14 @@ class Job:
 
     @cached_property
     def _tables(self) -> list[SqlFile]:
-        return tables_for(self._statements)
+        return [
+            breaches(self._rules) if table.name == "breaches" else table
+            for table in tables_for(self._statements)
+        ]
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        return [rule for rule in built_in_rules().values() if self.claims or rule.id not in _UNRATED]
 
     @property
     def queries(self) -> list[str]:
@@ -86,6 +97,8 @@ class Job:
     def __call__(self, db: DuckDBPyConnection) -> TraceFacts:
         self._set_variables(db)
         for table in self._tables:
+            if table.name == "breaches":
+                table = breaches(may_fail(db, self._rules))
             form = "VIEW" if table.name in ("trials", "choices", "observed") else "TABLE"
             db.execute(f"CREATE OR REPLACE TEMP {form} {table.name} AS {table.sql}")
         [(events,)] = db.execute("SELECT count(*) FROM events").fetchall()

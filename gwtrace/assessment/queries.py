@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from gwtrace.engine.sql_files import SqlFile, code_of, sql_folder
-from gwtrace.validation.rules import built_in_rules
+from gwtrace.validation.rules import Rule, built_in_rules
 
 MARKERS = {
     "M1": "global availability",
@@ -29,18 +29,20 @@ def is_check(id: str) -> bool:
     return id.partition(".")[2].startswith("i")
 
 
-@cache
-def tables() -> dict[str, SqlFile]:
+def breaches(rules: Iterable[Rule]) -> SqlFile:
     findings = [
         f"UNION ALL BY NAME SELECT '{rule.id}' AS rule, COLUMNS('^(run_id|workspace|cycle)$') FROM (\n"
         f"{rule.findings.strip()}\n)"
-        for rule in built_in_rules().values()
+        for rule in rules
         if rule.id not in _ABOUT_LOSS
     ]
     none = "SELECT '' AS rule, run_id, workspace, cycle FROM valid_events WHERE false"
-    return sql_folder("markers/tables") | {
-        "breaches": SqlFile("breaches", "\n".join([_BREACHES, none, *findings]) + ";")
-    }
+    return SqlFile("breaches", "\n".join([_BREACHES, none, *findings]) + ";")
+
+
+@cache
+def tables() -> dict[str, SqlFile]:
+    return sql_folder("markers/tables") | {"breaches": breaches(built_in_rules().values())}
 
 
 def body(file: SqlFile) -> str:

@@ -1,6 +1,6 @@
 """The rules on one batch: their cases, their violations and the first of their findings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
@@ -55,15 +55,20 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
     return tuple((key is not None, key) for key in keys)
 
 
-def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
-    """One statement counts for every rule, and only a rule that fails is asked for its findings."""
+def may_fail(db: DuckDBPyConnection, rules: Collection[Rule]) -> list[Rule]:
+    """The rest need not be asked, and planning a long query costs more than running it on nothing."""
     needed = {rule.needs for rule in rules if rule.needs}
     empty = {view for view in needed if not db.execute(f"SELECT 1 FROM {view} LIMIT 1").fetchall()}
-    # Planning a long query costs more than running it on nothing.
+    return [rule for rule in rules if rule.needs not in empty]
+
+
+def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
+    """One statement counts for every rule, and only a rule that fails is asked for its findings."""
+    at_risk = may_fail(db, rules)
     counts = " UNION ALL ".join(
-        f"SELECT {number}, *, 0 FROM ({rule.cases}\n)"
-        if rule.needs in empty
-        else f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
+        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
+        if rule in at_risk
+        else f"SELECT {number}, *, 0 FROM ({rule.cases}\n)"
         for number, rule in enumerate(rules)
     )
     return [

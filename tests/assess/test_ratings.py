@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from traces import read_events, write_lines, write_parquet
 
 import gwtrace
+from gwtrace.assessment import gathering
 from gwtrace.assessment.api import assessment
 from gwtrace.assessment.facts import TraceFacts
 from gwtrace.assessment.gathering import Job
@@ -253,3 +254,9 @@ def test_the_command_writes_json(trace, rated):
 )
 def test_explain(id, expected):
     assert expected in CliRunner().invoke(main, ["explain", id]).stdout
+
+
+def test_no_marker_names_a_rule_that_is_left_out():
+    queries = all_queries()
+    del queries["breaches"]
+    assert [rule for rule in gathering._UNRATED if any(rule in sql for sql in queries.values())] == []

@@ -2,17 +2,13 @@
 -- Cases: cycles in which the scores disagree with the rival's forecast: that the same modules win as one cycle earlier,
 --   or one turn of the proposers earlier. The same modules must have proposed both times.
 -- Next: give each `candidate` its `score`, and record more cycles in which different modules are the best.
-WITH numbered AS (
-    SELECT *, row_number() OVER (PARTITION BY run_id, proposing ORDER BY cycle) AS turn
-    FROM rounds WHERE modules >= 2 AND winners > 0 AND losers > 0
-),
-
-compared AS (
+WITH compared AS (
     SELECT
         *,
         winning = lag(winning) OVER in_turn AS as_before,
         winning = lag(winning, modules) OVER in_turn AS as_last_turn
-    FROM numbered WINDOW in_turn AS (PARTITION BY run_id, proposing ORDER BY turn)
+    FROM rounds WHERE modules >= 2 AND winners > 0 AND losers > 0
+    WINDOW in_turn AS (PARTITION BY run_id, proposing ORDER BY cycle)
 )
 
 SELECT run_id, 'fixed_over_score' AS measure, cycle, as_before AS hit

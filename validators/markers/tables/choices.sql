@@ -8,7 +8,7 @@ spans AS (
     SELECT run_id, min(goal) AS goal, min(pos) AS since, min(goal) = max(goal) AS steady FROM set_at GROUP BY run_id
 ),
 
-chosen AS (
+chosen AS NOT MATERIALIZED (
     SELECT run_id, pos, 'selection' AS aspect, module AS label, false AS open FROM offers WHERE coalesce(won, admitted_after)
     UNION ALL
     SELECT run_id, pos, 'routing', module, false FROM readings

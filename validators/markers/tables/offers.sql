@@ -2,8 +2,8 @@
 WITH proposals AS (
     SELECT run_id, cycle, item, module, score, pos, digest, eligible IS NOT FALSE AS eligible, first_pos, last_pos
     FROM valid_events
-    JOIN (SELECT run_id, workspace FROM audited) USING (run_id, workspace)
     LEFT JOIN admitted USING (run_id, item)
+    SEMI JOIN audited USING (run_id, workspace)
     WHERE kind = 'candidate'
 ),
 

@@ -8,16 +8,16 @@ WITH chained AS (
     WHERE kind = 'candidate' AND made_as = 'candidate' AND maker <> module AND NOT broadcast
 ),
 
-roles AS (
+roles AS NOT MATERIALIZED (
     SELECT *, won AND NOT incumbent AS wins, NOT won AND NOT incumbent AND eligible AS cut, cut AND NOT late AS loses
     FROM offers LEFT JOIN chained USING (run_id, pos)
 ),
 
-per_module AS (
+totals AS (
     SELECT
-        run_id, cycle, module,
-        count(*) AS offered,
-        count_if(won) AS won, count_if(NOT won) AS lost, count_if(wins) AS winners, count_if(loses) AS losers,
+        run_id, cycle,
+        sum(won::INTEGER)::BIGINT AS won, sum((NOT won)::INTEGER)::BIGINT AS lost,
+        sum(wins::INTEGER)::BIGINT AS winners, sum(loses::INTEGER)::BIGINT AS losers,
         min(CASE WHEN wins THEN score END) AS low_winner,
         max(CASE WHEN wins THEN score END) AS top_winner,
         max(CASE WHEN loses THEN score END) AS top_loser,
@@ -26,37 +26,51 @@ per_module AS (
         max(CASE WHEN wins THEN pos END) AS last_winner,
         max(CASE WHEN loses THEN pos END) AS last_loser,
         min(CASE WHEN cut THEN pos END) AS first_cut,
-        min(CASE WHEN cut AND admitted_after THEN pos END) AS first_deferred,
-        count(chained) = count(*) AS chained,
-        count(digest) = count(*) AS digested,
+        min(CASE WHEN cut AND admitted_after THEN pos END) AS first_deferred
+    FROM roles GROUP BY run_id, cycle
+),
+
+per_module AS (
+    SELECT
+        run_id, cycle, module,
+        bool_or(wins) AS wins,
+        max(CASE WHEN loses THEN score END) AS top_loser,
+        bool_and(chained IS NOT NULL) AS chained,
+        bool_and(digest IS NOT NULL) AS digested,
         sum(hash(digest)) AS said
     FROM roles GROUP BY run_id, cycle, module
 ),
 
-per_cycle AS (
+field AS (
     SELECT
         run_id, cycle,
         count(*) AS modules,
-        sum(per_module.won)::BIGINT AS won, sum(per_module.lost)::BIGINT AS lost,
-        sum(per_module.winners)::BIGINT AS winners, sum(per_module.losers)::BIGINT AS losers,
-        min(low_winner) > max(top_loser) AS follows_score,
-        min(low_winner) < max(top_loser) AS upset,
-        min(low_winner) < max(CASE WHEN per_module.winners = 0 THEN top_loser END) AS upset_by_other,
-        CASE WHEN max(top_winner) <> max(top_loser) THEN max(top_winner) > max(top_loser) END AS top_wins,
-        min(first_winner) > max(last_loser) AS newest_wins,
-        max(last_winner) < min(first_cut) AS first_come,
-        min(low_winner) < max(top_cut) AS cut_upset,
-        min(low_winner) > max(top_cut) AS cut_follows_score,
-        coalesce(min(first_deferred) = min(first_cut), false) AS deferred,
+        max(CASE WHEN NOT wins THEN top_loser END) AS top_other,
+        count_if(NOT chained) AS unchained,
         CASE
             WHEN count(*) < 2 THEN NULL
-            WHEN count_if(NOT chained) < 2 THEN true
+            WHEN unchained < 2 THEN true
             WHEN bool_and(digested) THEN min(said) = max(said)
         END AS echoes,
-        count_if(NOT chained) AS unchained,
         sum(hash(module)) AS proposing,
-        sum(CASE WHEN per_module.winners > 0 THEN hash(module) END) AS winning
+        sum(CASE WHEN wins THEN hash(module) END) AS winning
     FROM per_module GROUP BY run_id, cycle
+),
+
+per_cycle AS (
+    SELECT
+        run_id, cycle, modules, won, lost, winners, losers,
+        low_winner > top_loser AS follows_score,
+        low_winner < top_loser AS upset,
+        low_winner < top_other AS upset_by_other,
+        CASE WHEN top_winner <> top_loser THEN top_winner > top_loser END AS top_wins,
+        first_winner > last_loser AS newest_wins,
+        last_winner < first_cut AS first_come,
+        low_winner < top_cut AS cut_upset,
+        low_winner > top_cut AS cut_follows_score,
+        coalesce(first_deferred = first_cut, false) AS deferred,
+        echoes, unchained, proposing, winning
+    FROM totals JOIN field USING (run_id, cycle)
 ),
 
 filled AS (
