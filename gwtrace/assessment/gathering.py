@@ -13,7 +13,6 @@ from gwtrace.engine.runner import Progress, each_batch
 from gwtrace.engine.sql_files import SqlFile
 from gwtrace.text import sql_literal
 from gwtrace.validation.rules import Rule, built_in_rules
-from gwtrace.validation.tally import may_fail
 
 UNNAMED = "(unnamed)"
 """The system of runs whose start is lost."""
@@ -98,7 +97,7 @@ class Job:
         self._set_variables(db)
         for table in self._tables:
             if table.name == "breaches":
-                table = breaches(may_fail(db, self._rules))
+                table = breaches(rule for rule in self._rules if _may_fail(db, rule))
             form = "VIEW" if table.name in ("trials", "choices", "observed") else "TABLE"
             db.execute(f"CREATE OR REPLACE TEMP {form} {table.name} AS {table.sql}")
         [(events,)] = db.execute("SELECT count(*) FROM events").fetchall()
@@ -140,6 +139,10 @@ def gather(trace: AnyTrace, job: Job, progress: Progress | None = None) -> Trace
     for found in each_batch(trace, job.queries, job, progress):
         total.add(found)
     return total
+
+
+def _may_fail(db: DuckDBPyConnection, rule: Rule) -> bool:
+    return not rule.needs or bool(db.execute(f"{rule.suspects} LIMIT 1").fetchall())
 
 
 def _count_runs(rows: list[tuple[Any, ...]], found: TraceFacts) -> None:

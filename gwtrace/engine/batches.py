@@ -20,7 +20,7 @@ _RUN_WEIGHT = 6
 _SMALL_PART = 50_000
 _MOST_PASSES = 3
 
-# A row that a false footer hid from a batch would be missed in its count.
+# Safe without TRY: if a false footer hides a row from a batch, its count is short and the job stops.
 _read = partial(select_parts, filtered=False)
 
 

@@ -27,6 +27,11 @@ class Rule:
     def id(self) -> str:
         return self.file.name
 
+    @property
+    def suspects(self) -> str:
+        """A query that is empty only if `findings` is. A view's name is far cheaper to plan."""
+        return f"FROM {self.needs}" if self.needs else self.findings
+
 
 @cache
 def built_in_rules() -> dict[str, Rule]:

@@ -1,6 +1,6 @@
 """The rules on one batch: their cases, their violations and the first of their findings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
@@ -55,33 +55,27 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
     return tuple((key is not None, key) for key in keys)
 
 
-def may_fail(db: DuckDBPyConnection, rules: Collection[Rule]) -> list[Rule]:
-    """The rest need not be asked, and planning a long query costs more than running it on nothing."""
-    needed = {rule.needs for rule in rules if rule.needs}
-    empty = {view for view in needed if not db.execute(f"SELECT 1 FROM {view} LIMIT 1").fetchall()}
-    return [rule for rule in rules if rule.needs not in empty]
-
-
 def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
-    """One statement counts for every rule, and only a rule that fails is asked for its findings."""
-    at_risk = may_fail(db, rules)
+    """One statement counts for every rule, and only a rule with suspects is asked for its findings."""
     counts = " UNION ALL ".join(
-        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.findings}\n))"
-        if rule in at_risk
-        else f"SELECT {number}, *, 0 FROM ({rule.cases}\n)"
+        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.suspects}\n))"
         for number, rule in enumerate(rules)
     )
     return [
-        tally(db, rule, limit) if violations else Tally(int(checked or 0))
-        for rule, (_, checked, violations) in zip(rules, sorted(db.execute(counts).fetchall()), strict=True)
+        _with_findings(db, rule, int(checked or 0), limit) if suspects else Tally(int(checked or 0))
+        for rule, (_, checked, suspects) in zip(rules, sorted(db.execute(counts).fetchall()), strict=True)
     ]
 
 
 def tally(db: DuckDBPyConnection, rule: Rule, limit: int) -> Tally:
     [(checked,)] = db.execute(rule.cases).fetchall()
+    return _with_findings(db, rule, int(checked or 0), limit)
+
+
+def _with_findings(db: DuckDBPyConnection, rule: Rule, checked: int, limit: int) -> Tally:
     rows = db.execute(_FINDINGS.format(rule=rule.findings, limit=max(limit, 1))).fetchall()
     if not rows:
-        return Tally(int(checked or 0))
+        return Tally(checked)
     runs = ", ".join(sql_literal(row[1] or "") for row in rows)
     systems = dict(db.execute(SYSTEMS.format(runs=runs)).fetchall())
     details = _details(db, [(row[1], row[3], sorted(row[8] or [])) for row in rows])
@@ -95,7 +89,7 @@ def tally(db: DuckDBPyConnection, rule: Rule, limit: int) -> Tally:
         )
     ]
     violations = rows[0][0]
-    return Tally(max(int(checked or 0), violations), violations, findings)
+    return Tally(max(checked, violations), violations, findings)
 
 
 def _details(db: DuckDBPyConnection, findings: list[tuple[str, int | None, list[str]]]) -> list[str | None]:
