@@ -76,7 +76,7 @@ class Board:
         writes = {key: [(writers[key], new)] for key, new in changed.items()}
         for gate, pool in self._session.pools.items():
             gate.advance(pool, Step(values, writes, deciders))
-        if self._labels and (plain := self._undeclared(writes)):
+        if plain := self._undeclared(writes):
             self._open(plain).advance(Step(self._undeclared(values), plain))
         return not self._keys.isdisjoint(changed)
 

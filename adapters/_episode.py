@@ -163,7 +163,7 @@ class Episode(Session):
         decisions = {gate: gate.decisions for gate in self.pools}
         losers = [
             (gate, replace(offer))
-            for gate, pool in (self.pools.items() if opened.inputs else ())
+            for gate, pool in self.pools.items()
             for offer in (*gate.losers, *pool.offers())
             if offer.lost_in is not None and offer.item in opened.inputs
         ]

@@ -189,13 +189,10 @@ class _Hooks:
 
     def _options(self, agent: Any) -> tuple[list[str], str | None]:
         """Tools and agents. Whether a function has switched a handoff off is not seen."""
-        tools: list[str] = self.episode.notes.get(("tools", agent.name), [])
-        if not agent.handoffs:
-            return tools, None
         handoffs = [each for each in agent.handoffs if getattr(each, "is_enabled", True)]
         targets = [getattr(each, "agent_name", None) or each.name for each in handoffs]
         unsure = any(callable(getattr(each, "is_enabled", None)) for each in handoffs)
-        return tools + targets, "inferred" if unsure else None
+        return self.episode.notes.get(("tools", agent.name), []) + targets, "inferred" if unsure else None
 
 
 def _key(context: Any, tool: Any) -> object:
