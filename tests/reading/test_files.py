@@ -174,6 +174,14 @@ def test_refusals(name, make, cause, original, tmp_path):
     assert "hunter2" not in result.stderr
 
 
+def test_a_torn_line_is_numbered_within_its_own_file(original, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_lines, "_BLOCK", 200)
+    text = write_lines(tmp_path / "a.jsonl", read_events(original[0])).read_bytes()
+    (tmp_path / "b.jsonl").write_bytes(text[:-9])
+    with pytest.raises(gwtrace.TraceError, match=r"b\.jsonl is truncated: line 9 "):
+        gwtrace.validate(tmp_path / "a.jsonl", tmp_path / "b.jsonl")
+
+
 def test_nothing_there(original, tmp_path):
     for path, cause in [
         ("gone.parquet", "no such file"),
