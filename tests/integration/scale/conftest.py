@@ -96,6 +96,8 @@ def spark(tmp_path_factory):
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # Otherwise the status tracker can miss a stage that lasts under a second.
+        "spark.ui.liveUpdate.period": "0",
         "spark.master.rest.enabled": "false",
         "spark.scheduler.minRegisteredResourcesRatio": "1",
         "spark.shuffle.io.maxRetries": "0",

@@ -101,7 +101,8 @@ def test_a_server_that_hangs_holds_up_neither_the_agent_nor_its_exit(url, server
 
 
 def test_the_next_process_sends_what_killed_ones_left(url):
-    for pause in (0, 0.3, 0.6, 1):
+    # The last is killed at once, since a second can be enough to send everything.
+    for pause in (1, 0.6, 0.3, 0):
         with agent(url) as process:
             tell(process, "runs(40)")
             time.sleep(pause)
