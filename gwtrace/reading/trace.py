@@ -167,8 +167,9 @@ def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:
         "python_enable_replacements": False,
         # Where it expects few rows, DuckDB would run an ASOF join as a nested loop.
         "asof_loop_join_threshold": 0,
-        # The first would believe a Parquet footer. The second costs more to plan than it saves.
-        "disabled_optimizers": "statistics_propagation,common_subplan",
+        "perfect_ht_threshold": 14,  # Enough bits for a batch's runs and their workspaces.
+        # The first would believe a Parquet footer. The others cost more than they save.
+        "disabled_optimizers": "statistics_propagation,common_subplan,join_filter_pushdown",
     }
     try:
         return duckdb.connect(config=config).execute("SET enable_progress_bar = false")

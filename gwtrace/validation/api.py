@@ -20,7 +20,7 @@ from gwtrace.validation.tally import DETAILS, SYSTEMS, Tally, tally_all
 
 REPORT = "report"
 """Stands among the rules for the claims of a workspace report."""
-_TOTALS = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM runs)"
+_TOTALS = "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM run_states)"
 
 
 def validate(

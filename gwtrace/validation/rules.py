@@ -1,6 +1,7 @@
 """The rules. Each is a SQL file with two queries: how many cases it saw, then the offending rows."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -20,8 +21,8 @@ class Rule:
     group: str
     cases: str
     findings: str
-    needs: str = ""
-    """A view from whose rows every finding comes, if there is one."""
+    needs: tuple[str, ...] = ()
+    """Views, or steps of `findings`, from whose rows every finding comes."""
 
     @property
     def id(self) -> str:
@@ -29,8 +30,12 @@ class Rule:
 
     @property
     def suspects(self) -> str:
-        """A query that is empty only if `findings` is. A view's name is far cheaper to plan."""
-        return f"FROM {self.needs}" if self.needs else self.findings
+        """A query for every run that has a finding, and perhaps others. It is far cheaper to plan."""
+        if not self.needs:
+            return self.findings
+        steps = re.finditer(rf"(?ms)^(WITH )?({'|'.join(self.needs)}) AS \($.*?^\)", self.findings)
+        so_far = self.findings[: max((step.end() for step in steps), default=0)]
+        return f"{so_far}\n" + " UNION ALL ".join(f"SELECT run_id FROM {name}" for name in self.needs)
 
 
 @cache
@@ -40,7 +45,7 @@ def built_in_rules() -> dict[str, Rule]:
     for file in sql_folder("rules").values():
         number, group = file.heading("Listed").split(", under ")
         cases, findings = file.sql.removesuffix(";").split(";\n")
-        needs = file.heading("Cannot fail without a row in")
+        needs = tuple(re.findall(r"\w+", file.heading("Cannot fail without a row in")))
         numbered.append((int(number), Rule(file, group, cases, findings, needs)))
     return {rule.id: rule for _, rule in sorted(numbered, key=lambda pair: pair[0])}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
+from gwtrace.engine.statements import run
 from gwtrace.text import sql_literal
 from gwtrace.validation.result import Finding
 from gwtrace.validation.rules import Rule
@@ -32,7 +33,7 @@ FROM valid_events SEMI JOIN (VALUES {pairs}) AS wanted(run_id, item) USING (run_
 WHERE kind = 'candidate' AND cycle IN ({cycles})
 GROUP BY ALL
 """
-SYSTEMS = "SELECT run_id::VARCHAR, system FROM runs WHERE run_id::VARCHAR IN ({runs})"
+SYSTEMS = "SELECT run_id::VARCHAR, system FROM run_states WHERE run_id::VARCHAR IN ({runs})"
 
 
 @dataclass
@@ -57,13 +58,12 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
 
 def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
     """One statement counts for every rule, and only a rule with suspects is asked for its findings."""
-    counts = " UNION ALL ".join(
-        f"SELECT {number}, * FROM ({rule.cases}\n), (SELECT count(*) FROM ({rule.suspects}\n))"
-        for number, rule in enumerate(rules)
-    )
+    asked = [query for rule in rules for query in (rule.cases, f"SELECT count(*) FROM ({rule.suspects}\n)")]
+    rows = run(db, " UNION ALL ".join(f"SELECT {n}, * FROM ({query}\n)" for n, query in enumerate(asked)))
+    counts = [int(count or 0) for _, count in sorted(rows)]
     return [
-        _with_findings(db, rule, int(checked or 0), limit) if suspects else Tally(int(checked or 0))
-        for rule, (_, checked, suspects) in zip(rules, sorted(db.execute(counts).fetchall()), strict=True)
+        _with_findings(db, rule, checked, limit) if suspects else Tally(checked)
+        for rule, checked, suspects in zip(rules, counts[::2], counts[1::2], strict=True)
     ]
 
 

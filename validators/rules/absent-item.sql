@@ -2,6 +2,7 @@
 -- Why: the item reached W, or the reader, by a way that the trace does not show.
 -- Cases: removals, and reads that list `items`, in versions whose content is known.
 -- Fix: record the update that added the item, or the version that was really read.
+-- Cannot fail without a row in: reads, removals
 -- Listed: 11, under Integrity
 
 WITH cases AS (
@@ -24,6 +25,10 @@ WITH reads AS (
     WHERE kind = 'read' AND items IS NOT NULL
 ),
 
+removals AS (
+    FROM changes WHERE removes AND NOT held
+),
+
 history AS (
     FROM changes SEMI JOIN reads USING (run_id, workspace, item)
 ),
@@ -39,8 +44,7 @@ absent AS (
     UNION ALL
 
     SELECT run_id, workspace, cycle, source, seq, updates.pos, module, version, item, format('{} removed', module), version - 1
-    FROM changes JOIN updates USING (run_id, workspace, version)
-    WHERE removes AND NOT held
+    FROM removals JOIN updates USING (run_id, workspace, version)
 )
 
 SELECT

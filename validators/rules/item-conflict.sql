@@ -2,15 +2,20 @@
 -- Why: a loser's content could pass the gate under a winner's id.
 -- Cases: items that have a digest.
 -- Fix: give changed content a new id. Sources of one run must share a digest key (GWTRACE_KEY).
+-- Cannot fail without a row in: conflicts
 -- Listed: 9, under Integrity
 
 SELECT count(*) FROM items WHERE conflict OR digest IS NOT NULL;
+
+WITH conflicts AS (
+    FROM items WHERE conflict
+)
 
 SELECT
     run_id,
     arg_max_null(source, pos) AS source,
     arg_max_null(seq, pos) AS seq,
     format('item "{}" has {} different digests', item, count(DISTINCT digest)) AS message
-FROM valid_events SEMI JOIN (FROM items WHERE conflict) USING (run_id, item)
+FROM valid_events SEMI JOIN conflicts USING (run_id, item)
 WHERE digest IS NOT NULL
 GROUP BY run_id, item;

@@ -2,6 +2,7 @@
 -- Why: `k` is the bottleneck that makes W a workspace and not a log.
 -- Cases: cycles with a selection or an update, in workspaces that declare `k`. Exempt updates are skipped.
 -- Fix: admit at most `k` items, or declare the `k` that the system really keeps.
+-- Cannot fail without a row in: crowded
 -- Listed: 12, under Bounds
 
 SELECT count(*) FROM (

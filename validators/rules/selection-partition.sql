@@ -3,11 +3,20 @@
 -- Why: the selector must account for every candidate, once.
 -- Cases: selections that list `suppressed`, in gated workspaces, where every candidate would have been seen.
 -- Fix: decide once per cycle, over all its candidates.
+-- Cannot fail without a row in: mismatched, decided_twice
 -- Listed: 14, under Suppression
 
 SELECT count(*) FROM decisions WHERE gated AND lists_suppressed AND sees_candidates AND selection_pos < sound_until;
 
-WITH misplaced AS (
+WITH mismatched AS (
+    FROM entries WHERE selected::INTEGER + suppressed::INTEGER <> offered::INTEGER
+),
+
+decided_twice AS (
+    FROM decisions WHERE gated AND selections > 1
+),
+
+misplaced AS (
     SELECT
         run_id, workspace, cycle, selection_source, selection_seq, item,
         CASE
@@ -15,8 +24,8 @@ WITH misplaced AS (
             WHEN offered THEN 'is a candidate, but neither selected nor suppressed'
             WHEN sees_candidates AND selection_pos < sound_until THEN 'is listed, but was not a candidate by then'
         END AS fault
-    FROM entries JOIN decisions USING (run_id, workspace, cycle)
-    WHERE selected::INTEGER + suppressed::INTEGER <> offered::INTEGER AND selections = 1 AND lists_suppressed
+    FROM mismatched JOIN decisions USING (run_id, workspace, cycle)
+    WHERE selections = 1 AND lists_suppressed
 )
 
 SELECT
@@ -30,5 +39,4 @@ GROUP BY run_id, workspace, cycle, selection_source, selection_seq
 UNION ALL
 
 SELECT run_id, workspace, cycle, selection_source, selection_seq, format('the cycle has {} selections', selections), NULL
-FROM decisions
-WHERE gated AND selections > 1;
+FROM decided_twice;

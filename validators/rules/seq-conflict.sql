@@ -2,12 +2,17 @@
 -- Why: an event was altered, or two writers used one run id.
 -- Cases: numbered events.
 -- Fix: give a resumed run a new `run_id`, and each process of a run its own `source`.
+-- Cannot fail without a row in: reused
 -- Listed: 3, under Integrity
 
 SELECT sum(numbered) FROM sources;
 
+WITH reused AS (
+    FROM sources WHERE numbered > numbers
+)
+
 SELECT run_id, source, seq, format('{} different events have the number {}', count(*), seq) AS message
-FROM events SEMI JOIN (FROM sources WHERE numbered > numbers) USING (run_id)
+FROM events SEMI JOIN reused USING (run_id)
 WHERE seq >= 0
 GROUP BY run_id, source, seq
 HAVING count(*) > 1;

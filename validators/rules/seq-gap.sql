@@ -2,6 +2,7 @@
 -- Why: an event was dropped, sampled or removed, and it may be the one that broke a rule.
 -- Cases: numbered events.
 -- Fix: pass every file of the trace, and look in the agent's log for a full disk or a full export queue.
+-- Cannot fail without a row in: gaps
 -- Listed: 2, under Integrity
 
 SELECT sum(numbered) FROM sources;

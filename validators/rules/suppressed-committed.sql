@@ -2,9 +2,14 @@
 -- Why: the gate decided nothing if losers enter anyway.
 -- Cases: decided cycles with a loser, in gated workspaces whose updates can be seen.
 -- Fix: commit only what was selected. A loser may compete again in a later cycle.
+-- Cannot fail without a row in: added_losers
 -- Listed: 15, under Suppression
 
 SELECT count(*) FROM contests WHERE decided AND losers > 0 AND sees_updates;
+
+WITH added_losers AS (
+    FROM entries WHERE lost AND added_pos IS NOT NULL
+)
 
 SELECT
     run_id, workspace, cycle,
@@ -12,8 +17,8 @@ SELECT
     arg_min_null(seq, pos) AS seq,
     format('"{}" was not selected, yet entered "{}"', min(item), workspace) AS message,
     list(DISTINCT item) AS items
-FROM entries
+FROM added_losers
 JOIN decisions USING (run_id, workspace, cycle)
 JOIN updates USING (run_id, workspace, cycle)
-WHERE lost AND added_pos IS NOT NULL AND added_pos = pos AND decided
+WHERE added_pos = pos AND decided
 GROUP BY run_id, workspace, cycle;

@@ -8,8 +8,8 @@
 -- Listed: 17, under Suppression
 
 WITH contested AS (
-    SELECT run_id, runs.sound_until
-    FROM runs SEMI JOIN (FROM contests WHERE decided AND losers > 0 AND sees_updates AND decided_pos < sound_until) USING (run_id)
+    SELECT run_id, run_states.sound_until
+    FROM run_states SEMI JOIN (FROM contests WHERE decided AND losers > 0 AND sees_updates AND decided_pos < sound_until) USING (run_id)
     WHERE 'tool_call' IN covers
 )
 

@@ -5,9 +5,9 @@
 -- Listed: 6, under Integrity
 
 SELECT count(*)
-FROM workspaces JOIN runs USING (run_id)
-WHERE declarations > 0 OR ('workspace' IN covers AND first_pos < runs.sound_until);
+FROM workspaces JOIN run_states USING (run_id)
+WHERE declarations > 0 OR ('workspace' IN covers AND first_pos < run_states.sound_until);
 
 SELECT run_id, workspace, first_seq AS seq, format('"{}" is used but never declared', workspace) AS message
-FROM workspaces JOIN runs USING (run_id)
-WHERE declarations = 0 AND 'workspace' IN covers AND first_pos < runs.sound_until;
+FROM workspaces JOIN run_states USING (run_id)
+WHERE declarations = 0 AND 'workspace' IN covers AND first_pos < run_states.sound_until;

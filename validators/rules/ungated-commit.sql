@@ -2,11 +2,16 @@
 -- Why: what enters W without competing has gone round the gate.
 -- Cases: cycles that add items to a gated workspace, where every candidate would have been seen.
 -- Fix: propose the item first. A `merge` may add a new item whose `inputs` are all selected or resident.
+-- Cannot fail without a row in: unproposed
 -- Listed: 18, under Suppression
 
 SELECT count(*) FROM contests WHERE sees_candidates AND added_pos < sound_until;
 
-WITH winners AS (
+WITH unproposed AS (
+    FROM entries WHERE NOT proposed
+),
+
+winners AS (
     SELECT run_id, workspace, cycle, item AS input, true AS selected FROM entries WHERE selected
 ),
 
@@ -29,7 +34,7 @@ SELECT
         CASE WHEN arg_min(op, item) = 'merge' THEN ', and is not a new item made only of winners and residents' ELSE '' END
     ) AS message,
     list(DISTINCT item) AS items
-FROM (FROM entries WHERE NOT proposed)
+FROM unproposed
 ANTI JOIN lawful_merges USING (run_id, workspace, cycle, item)
 JOIN decisions USING (run_id, workspace, cycle)
 JOIN updates USING (run_id, workspace, cycle)

@@ -3,18 +3,19 @@
 -- Cases: items that are used, added or removed, and selections, where `candidate` is covered. Names in `inputs`
 --   and `items` are judged only where every kind that can introduce an item is covered.
 -- Fix: introduce the item, as an `input` if it comes from outside.
+-- Cannot fail without a row in: doubtful
 -- Listed: 8, under Integrity
 
 SELECT
-    (SELECT count(*) FROM touched SEMI JOIN (FROM runs WHERE 'candidate' IN covers) USING (run_id) WHERE introduced)
+    (SELECT count(*) FROM touched SEMI JOIN (FROM run_states WHERE 'candidate' IN covers) USING (run_id) WHERE introduced)
     + (SELECT count(*) FROM contests WHERE sees_candidates AND selection_pos < sound_until);
 
 -- Most items are touched or proposed, and so already looked up. Only runs with one left over are searched.
 WITH doubtful AS (
     SELECT run_id FROM touched WHERE NOT introduced
-    UNION
+    UNION ALL
     SELECT run_id FROM entries WHERE NOT proposed AND (selected OR suppressed)
-    UNION
+    UNION ALL
     SELECT run_id FROM decisions WHERE NOT gated AND selections > 0
 ),
 
@@ -23,7 +24,7 @@ seeing AS (
         run_id,
         sound_until,
         list_has_all(covers, ['input', 'memory_read', 'memory_write', 'tool_call', 'model_call', 'update']) AS sees_all
-    FROM runs SEMI JOIN doubtful USING (run_id)
+    FROM run_states SEMI JOIN doubtful USING (run_id)
     WHERE 'candidate' IN covers
 ),
 

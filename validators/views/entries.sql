@@ -6,40 +6,36 @@
 --
 -- Stored: yes
 CREATE VIEW entries AS
-WITH listings AS (
-    SELECT
-        run_id, workspace, cycle, kind, pos, score, eligible,
-        coalesce(pos <= selection_pos, true) AS early,
-        source IS DISTINCT FROM selection_source AS remote,
-        len(selected) AS winners,
-        CASE kind WHEN 'candidate' THEN [item] WHEN 'selection' THEN list_concat(selected, suppressed) ELSE added END AS listed
+-- Roles are bits: 1 proposed, 2 before the selection, 4 by another source, 8 selected, 16 suppressed.
+WITH parts AS (
+    SELECT *, unnest(CASE kind WHEN 'candidate' THEN [1] WHEN 'selection' THEN [8, 16] WHEN 'update' THEN [0] END) AS part
     FROM valid_events
-    ANTI JOIN (FROM workspaces WHERE NOT gated) USING (run_id, workspace)
-    ANTI JOIN (SELECT *, 'update' AS kind FROM updates WHERE exempt) USING (run_id, workspace, cycle, pos, op, kind)
-    LEFT JOIN (FROM decisions WHERE last_offer_pos > selection_pos) USING (run_id, workspace, cycle)
-    WHERE kind IN ('candidate', 'selection', 'update')
 ),
 
--- Roles are bits: 1 proposed, 2 before the selection, 4 by another source, 8 selected, 16 suppressed.
-parts AS (
+listings AS (
     SELECT
-        run_id, workspace, cycle, item,
-        CASE kind
-            WHEN 'candidate' THEN 1 + 2 * early::INTEGER + 4 * remote::INTEGER
-            WHEN 'selection' THEN CASE WHEN nth <= winners THEN 8 ELSE 16 END
-            ELSE 0
+        run_id, workspace, cycle,
+        CASE
+            WHEN part <> 1 THEN part
+            WHEN pos > selection_pos THEN if(source IS DISTINCT FROM selection_source, 1 + 4, 1)
+            ELSE 1 + 2
         END AS role,
-        CASE WHEN role & 6 > 0 THEN score END AS score,
+        CASE WHEN role & 6 > 0 THEN score END AS offer,
         CASE WHEN NOT eligible AND role & 6 > 0 THEN coalesce(score, 'infinity') END AS veto,
-        CASE WHEN kind = 'update' THEN pos END AS added_pos
-    FROM (SELECT * EXCLUDE (listed), unnest(listed) AS item, generate_subscripts(listed, 1) AS nth FROM listings)
+        CASE WHEN part = 0 THEN pos END AS added_pos,
+        CASE part WHEN 1 THEN [item] WHEN 8 THEN selected WHEN 16 THEN suppressed ELSE added END AS listed
+    FROM parts
+    ANTI JOIN (FROM workspaces WHERE NOT gated) USING (run_id, workspace)
+    ANTI JOIN (SELECT *, 0 AS part FROM updates WHERE exempt) USING (run_id, workspace, cycle, pos, op, part)
+    LEFT JOIN (FROM decisions WHERE last_offer_pos > selection_pos) USING (run_id, workspace, cycle)
 ),
 
 per_item AS (
     SELECT
         run_id, workspace, cycle, item,
-        bit_or(role) AS roles, max(score) AS score, max(veto) AS veto, min(added_pos) AS added_pos
-    FROM parts GROUP BY run_id, workspace, cycle, item
+        bit_or(role) AS roles, max(offer) AS score, max(veto) AS veto, min(added_pos) AS added_pos
+    FROM (SELECT *, unnest(listed) AS item FROM listings)
+    GROUP BY run_id, workspace, cycle, item
 )
 
 SELECT

@@ -6,68 +6,12 @@
 --
 -- Stored: yes
 CREATE VIEW runs AS
-WITH totals AS (
-    SELECT
-        run_id,
-        sum(events)::BIGINT AS events,
-        min(started) AS started,
-        max(ended) AS ended,
-        min(least(
-            first_invalid_pos, CASE WHEN accountable AND NOT has_end THEN coalesce(last_pos + 1::HUGEINT, 0) END
-        )) AS first_loss,
-        bool_or(numbered > numbers OR (accountable AND NOT has_start)) AS irregular,
-        bool_or(events > numbered) AS unnumbered
-    FROM sources GROUP BY run_id
-),
-
-first_gaps AS (
-    SELECT run_id, min(previous_pos) + 1 AS first_gap FROM gaps GROUP BY run_id
-),
-
-starts AS (
-    SELECT
-        run_id,
-        arg_min(name, (pos, name)) AS system,
-        arg_min(system_version, pos) AS system_version,
-        arg_min(thread, pos) AS thread,
-        arg_min(parent_run, pos) AS parent_run,
-        arg_min(task, pos) AS task,
-        arg_min(condition, pos) AS condition,
-        CASE WHEN count(covers) = count(*) THEN list_sort(list_distinct(flatten(list(covers)))) END AS covers
+WITH labels AS (
+    SELECT run_id, arg_min(COLUMNS(['system_version', 'thread', 'parent_run', 'task', 'condition']), pos)
     FROM valid_events WHERE kind = 'run_start' GROUP BY run_id
-),
-
-ends AS (
-    SELECT run_id, arg_max(status, pos) AS status, arg_max(name, pos) AS stopped_by, bool_or(status <> 'ok') AS cut
-    FROM valid_events WHERE kind = 'run_end' GROUP BY run_id
 )
 
 SELECT
-    system,
-    run_id,
-    CASE
-        WHEN irregular OR least(first_loss, first_gap) IS NOT NULL THEN 'incomplete'
-        WHEN unnumbered THEN 'unknown'
-        ELSE 'complete'
-    END AS completeness,
-    status,
-    stopped_by,
-    system_version,
-    thread,
-    parent_run,
-    task,
-    condition,
-    events,
-    started,
-    ended,
-    coalesce(covers, [
-        'action', 'candidate', 'goal', 'input', 'intervention', 'memory_read', 'memory_write', 'model_call',
-        'outcome', 'read', 'run_end', 'run_start', 'selection', 'tool_call', 'update', 'workspace'
-    ]) AS covers,
-    coalesce(cut, false) AS cut_short,
-    least(first_loss, first_gap) IS NULL AS sound,
-    least(first_loss, first_gap, 9223372036854775807)::BIGINT AS sound_until
-FROM totals
-LEFT JOIN first_gaps USING (run_id)
-LEFT JOIN starts USING (run_id)
-LEFT JOIN ends USING (run_id);
+    system, run_id, completeness, status, stopped_by, system_version, thread, parent_run, task, condition,
+    events, started, ended, covers, cut_short, sound, sound_until
+FROM run_states LEFT JOIN labels USING (run_id);

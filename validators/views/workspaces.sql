@@ -41,5 +41,5 @@ SELECT
     sound AND status IS NOT NULL AS finished,
     sound_until
 FROM used
-JOIN runs USING (run_id)
+JOIN run_states USING (run_id)
 LEFT JOIN declarations USING (run_id, workspace);

@@ -1,0 +1,89 @@
+"""One batch in a connection of its own: its events, and the views over them."""
+
+import re
+from collections.abc import Iterable
+
+from duckdb import DuckDBPyConnection
+
+from gwtrace.engine.batches import Batch
+from gwtrace.engine.schema_check import valid_event
+from gwtrace.engine.sql_files import SqlFile, sql_folder
+from gwtrace.engine.statements import run
+from gwtrace.events import FIELDS, KINDS
+from gwtrace.reading.files import FilesChanged
+
+LOADED = ("events", "valid_events", "sources")
+"""The views that `load` makes."""
+
+
+def fields_named(queries: Iterable[str]) -> list[str]:
+    words = set(re.findall(r"\w+", re.sub(r"--.*|'[^']*'", "", "\n".join(queries))))
+    return [field for field in FIELDS if field in words]
+
+
+def create(db: DuckDBPyConnection, view: SqlFile) -> None:
+    """A view that says `Stored: yes` is worth computing once for all who read it."""
+    form = "TABLE" if view.heading("Stored") == "yes" else r"\1"
+    run(db, re.sub(r"^CREATE (VIEW|MACRO)", f"CREATE OR REPLACE TEMP {form}", view.sql))
+
+
+def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
+    """Make the views in `LOADED`, with these fields.
+
+    The view `events` drops duplicates and merges sources, which is costly. A run with one source and no
+    number twice needs neither, and its order is its `seq`. Only the other runs go through the view.
+    """
+    views = sql_folder("views")
+    columns = ", ".join(f'"{field}"' for field in fields)
+    # As enums, these names still read as text, but are joined and compared as small integers.
+    db.execute(f"""
+        CREATE TEMP TABLE names(id, name) AS {batch.names};
+        CREATE TEMP TYPE batch_run AS ENUM (SELECT DISTINCT id FROM names WHERE id IS NOT NULL);
+        CREATE TEMP TYPE batch_workspace AS ENUM (
+            SELECT DISTINCT name FROM names WHERE name IS NOT NULL ORDER BY name
+        );
+        CREATE TEMP TYPE event_kind AS ENUM {KINDS};
+    """)
+    checked = f"""(
+        SELECT * EXCLUDE (run) REPLACE (run AS run_id), {valid_event()} AS valid
+        FROM (
+            SELECT run, rows.* REPLACE (
+                TRY_CAST(kind AS event_kind) AS kind, TRY_CAST(workspace AS batch_workspace) AS workspace
+            )
+            FROM ({batch.source}) AS rows
+            JOIN (SELECT DISTINCT id, nullif(id, '')::batch_run AS run FROM names)
+                ON run_id IS NOT DISTINCT FROM id
+        )
+    )"""
+    [(loaded,)] = db.execute(
+        f"CREATE TEMP TABLE events AS SELECT {columns}, valid, origin, seq AS pos FROM {checked}"
+    ).fetchall()
+    if loaded != batch.rows:
+        raise miscounted()
+    create(db, views["sources"])
+    if run(db, _IRREGULAR) != [(0,)]:
+        general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")
+        db.execute(f"""
+            CREATE TEMP VIEW raw_events AS FROM {checked} SEMI JOIN irregular USING (run_id);
+            DELETE FROM events WHERE run_id IN (FROM irregular);
+            INSERT INTO events SELECT {columns}, valid, origin, pos FROM ({general});
+        """)
+        create(db, views["sources"])
+    if run(db, "SELECT 1 FROM events WHERE NOT valid LIMIT 1"):
+        create(db, views["valid_events"])
+    else:
+        # The two are the same, so the one that is read dozens of times gets to be the table.
+        run(db, "ALTER TABLE events RENAME TO valid_events; CREATE TEMP VIEW events AS FROM valid_events")
+
+
+_IRREGULAR = """
+CREATE TEMP TABLE irregular AS
+SELECT run_id FROM sources GROUP BY run_id HAVING count(*) > 1 OR sum(events) > sum(numbers)
+"""
+
+
+def miscounted() -> FilesChanged:
+    return FilesChanged(
+        "the trace's Parquet footers do not agree with its rows",
+        "a file is damaged, or was changed while it was being read",
+    )
