@@ -14,6 +14,10 @@ from gwtrace.reading.files import FilesChanged
 
 LOADED = ("events", "valid_events", "sources")
 """The views that `load` makes."""
+_IRREGULAR = """
+CREATE TEMP TABLE irregular AS
+SELECT run_id FROM sources GROUP BY run_id HAVING count(*) > 1 OR sum(events) > sum(numbers)
+"""
 
 
 def fields_named(queries: Iterable[str]) -> list[str]:
@@ -28,13 +32,42 @@ def create(db: DuckDBPyConnection, view: SqlFile) -> None:
 
 
 def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
-    """Make the views in `LOADED`, with these fields.
-
-    The view `events` drops duplicates and merges sources, which is costly. A run with one source and no
-    number twice needs neither, and its order is its `seq`. Only the other runs go through the view.
-    """
+    """Make the views in `LOADED`, with these fields. `events` has the `origin` of invalid events only."""
     views = sql_folder("views")
+    rows = _checked_rows(db, batch)
     columns = ", ".join(f'"{field}"' for field in fields)
+
+    def fill(table: str, source: str) -> bool:
+        query = f"CREATE TEMP TABLE {table} AS SELECT {columns}, seq AS pos FROM {source}"
+        return db.execute(query).fetchall() == [(batch.rows,)]
+
+    # Nearly every batch is valid throughout, and then the view that is read dozens of times is the table.
+    if fill(table := "valid_events", f"{rows} WHERE valid"):
+        run(
+            db, "CREATE TEMP VIEW events AS SELECT *, true AS valid, NULL::BIGINT AS origin FROM valid_events"
+        )
+    else:
+        run(db, "DROP TABLE valid_events")
+        columns += ", valid, origin"
+        if not fill(table := "events", rows):
+            raise miscounted()
+        create(db, views["valid_events"])
+    create(db, views["sources"])
+
+    # The view `events` drops duplicates and merges sources, which is costly. A run with one source and no
+    # number twice needs neither, and its order is its `seq`. Only the other runs go through the view.
+    if run(db, _IRREGULAR) != [(0,)]:
+        general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")
+        db.execute(f"""
+            CREATE TEMP VIEW raw_events AS FROM {rows} SEMI JOIN irregular USING (run_id);
+            DELETE FROM {table} WHERE run_id IN (FROM irregular);
+            INSERT INTO {table} SELECT {columns}, pos FROM ({general});
+        """)
+        create(db, views["sources"])
+
+
+def _checked_rows(db: DuckDBPyConnection, batch: Batch) -> str:
+    """A subquery for the batch's rows alone, each with whether it is `valid`."""
     # As enums, these names still read as text, but are joined and compared as small integers.
     db.execute(f"""
         CREATE TEMP TABLE names(id, name) AS {batch.names};
@@ -44,7 +77,8 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
         );
         CREATE TEMP TYPE event_kind AS ENUM {KINDS};
     """)
-    checked = f"""(
+    # A cast that cannot fail is made once for each entry of a Parquet dictionary, and not for each row.
+    return f"""(
         SELECT * EXCLUDE (run) REPLACE (run AS run_id), {valid_event()} AS valid
         FROM (
             SELECT run, rows.* REPLACE (
@@ -55,31 +89,6 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
                 ON run_id IS NOT DISTINCT FROM id
         )
     )"""
-    [(loaded,)] = db.execute(
-        f"CREATE TEMP TABLE events AS SELECT {columns}, valid, origin, seq AS pos FROM {checked}"
-    ).fetchall()
-    if loaded != batch.rows:
-        raise miscounted()
-    create(db, views["sources"])
-    if run(db, _IRREGULAR) != [(0,)]:
-        general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")
-        db.execute(f"""
-            CREATE TEMP VIEW raw_events AS FROM {checked} SEMI JOIN irregular USING (run_id);
-            DELETE FROM events WHERE run_id IN (FROM irregular);
-            INSERT INTO events SELECT {columns}, valid, origin, pos FROM ({general});
-        """)
-        create(db, views["sources"])
-    if run(db, "SELECT 1 FROM events WHERE NOT valid LIMIT 1"):
-        create(db, views["valid_events"])
-    else:
-        # The two are the same, so the one that is read dozens of times gets to be the table.
-        run(db, "ALTER TABLE events RENAME TO valid_events; CREATE TEMP VIEW events AS FROM valid_events")
-
-
-_IRREGULAR = """
-CREATE TEMP TABLE irregular AS
-SELECT run_id FROM sources GROUP BY run_id HAVING count(*) > 1 OR sum(events) > sum(numbers)
-"""
 
 
 def miscounted() -> FilesChanged:

@@ -32,7 +32,9 @@ def tally_own(trace: Trace, files: Sequence[SqlFile], live: bool, limit: int) ->
                 if len(queries := sandbox.parse(file.text)) != 2:
                     raise TraceError(f"it needs 2 queries, and has {len(queries)}", _FORM)
             parsed.append(queries)
-        sandbox.prepare({"run_states", *(view for queries in parsed for query in queries for view in query.views)})
+        sandbox.prepare(
+            {"run_states", *(view for queries in parsed for query in queries for view in query.views)}
+        )
         results = []
         for file, (cases, findings) in zip(files, parsed, strict=True):
             with _blaming(file):

@@ -4,15 +4,23 @@
 -- Stored: yes
 CREATE VIEW changes AS
 WITH listed AS (
-    SELECT run_id, workspace, version, pos, unnest(added) AS item, true AS adds FROM updates
-    UNION ALL
-    SELECT run_id, workspace, version, pos, unnest(removed), false FROM updates
+    SELECT run_id, workspace, version, pos, adds, unnest(if(adds, added, removed)) AS item
+    FROM (SELECT *, unnest([true, false]) AS adds FROM updates)
 ),
 
 per_version AS (
     SELECT run_id, workspace, item, version, min(pos) AS pos, bool_or(adds) AS holds, NOT bool_and(adds) AS removes
     FROM listed GROUP BY run_id, workspace, item, version
+),
+
+-- A window costs for each partition, and most items come and go once: their first change says all there is to know.
+firsts AS (
+    SELECT run_id, workspace, item, count(*) AS times, min(version) AS first, arg_min(holds, version) AS first_holds
+    FROM per_version GROUP BY run_id, workspace, item
 )
 
-SELECT *, lag(holds, 1, false) OVER (PARTITION BY run_id, workspace, item ORDER BY version) AS held
-FROM per_version;
+SELECT per_version.*, version > first AND first_holds AS held
+FROM per_version JOIN firsts USING (run_id, workspace, item) WHERE times <= 2
+UNION ALL
+SELECT *, lag(holds, 1, false) OVER (PARTITION BY run_id, workspace, item ORDER BY version)
+FROM per_version SEMI JOIN (FROM firsts WHERE times > 2) USING (run_id, workspace, item);

@@ -5,7 +5,7 @@
 CREATE VIEW merges AS
 WITH merged AS (
     SELECT run_id, workspace, cycle, pos, inputs, unnest(added) AS item
-    FROM valid_events SEMI JOIN (FROM workspaces WHERE gated) USING (run_id, workspace)
+    FROM valid_events SEMI JOIN (FROM updates WHERE gated AND op = 'merge') USING (run_id, workspace)
     WHERE kind = 'update' AND op = 'merge'
 ),
 

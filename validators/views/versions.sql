@@ -17,6 +17,6 @@ SELECT
     made.*,
     lag(version, 1, 0) OVER so_far AS previous,
     coalesce(sum(growth) OVER so_far, 0)::BIGINT AS holds,
-    row_number() OVER so_far = version AND sum(updates) OVER so_far = version AS whole
+    count(CASE WHEN updates = 1 THEN 1 END) OVER so_far = version AS whole
 FROM made LEFT JOIN grown USING (run_id, workspace, version)
 WINDOW so_far AS (PARTITION BY run_id, workspace ORDER BY version ROWS UNBOUNDED PRECEDING);

@@ -13,6 +13,10 @@ WITH used AS (
     FROM valid_events WHERE workspace IS NOT NULL GROUP BY run_id, workspace
 ),
 
+ways AS (
+    SELECT run_id, workspace, k, capacity, policy, max(seq) AS seq FROM valid_events WHERE kind = 'workspace' GROUP BY ALL
+),
+
 declarations AS (
     SELECT
         run_id,
@@ -20,9 +24,9 @@ declarations AS (
         min(k) AS k,
         min(capacity) AS capacity,
         CASE WHEN bool_or(policy = 'top_k') THEN 'top_k' ELSE min(policy) END AS policy,
-        count(DISTINCT (k, capacity, policy)) AS declarations,
+        count(*) AS declarations,
         max(seq) AS declared_seq
-    FROM valid_events WHERE kind = 'workspace' GROUP BY run_id, workspace
+    FROM ways GROUP BY run_id, workspace
 )
 
 SELECT
