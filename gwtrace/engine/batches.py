@@ -1,18 +1,12 @@
 """Cutting a trace into batches of whole runs, so that memory does not grow with the trace."""
 
-import glob
-import shutil
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
-from gwtrace.events import FIELDS
-from gwtrace.reading.columns import SQL_TYPES
-from gwtrace.reading.parts import ROW_BITS, Part, select_parts
+from gwtrace.reading.parts import ROW_BITS, select_parts
 from gwtrace.reading.trace import Trace
-from gwtrace.text import sql_literal
 
 BATCH_ROWS = 430_000
 _RUN_WEIGHT = 6
@@ -72,52 +66,14 @@ def plan(trace: Trace) -> list[Batch]:
     trace.db.execute("DROP TABLE stretches")
 
     if to_read > _MOST_PASSES * trace.rows:
-        sources = _regroup(trace, list(sizes))
+        from gwtrace.engine.regrouping import regroup
+
+        sources = regroup(trace, BATCH_ROWS // 2)
     else:
         sources = {}
         for batch, pieces in stretches.items():
-            queries = [_read([part], rows) for part, rows in pieces if rows]
-            queries.append(_read([part for part, rows in pieces if not rows]))
+            queries = [_read([part], span) for part, span in pieces if span]
+            queries.append(_read([part for part, span in pieces if not span]))
             sources[batch] = " UNION ALL ".join(filter(None, queries))
     names = "SELECT run_id, unnest(workspaces) AS workspace FROM batch_of WHERE batch = {}"
-    return [Batch(size, sources[batch], names.format(batch)) for batch, size in sizes.items()]
-
-
-def _regroup(trace: Trace, batches: list[int]) -> dict[int, str]:
-    """Runs are scattered, so write the rows once more, with a folder for each batch."""
-    folder = trace.scratch / "batches"
-    shutil.rmtree(folder, ignore_errors=True)
-    # Partitioning costs for each column, filled or not, and a trace leaves many empty.
-    counts = ", ".join(f'count("{field}")' for field in FIELDS)
-    [filled] = trace.db.execute(f"SELECT {counts} FROM ({select_parts(trace.parts)})").fetchall()
-    kept = {field: f'"{field}"' for field, count in zip(FIELDS, filled, strict=True) if count}
-    columns = [kept.get(field) or f'NULL::{SQL_TYPES[kind]} AS "{field}"' for field, kind in FIELDS.items()]
-    for chunk in _chunks(trace.parts):
-        trace.db.execute(f"""
-            COPY (
-                SELECT {", ".join(f"rows.{each}" for each in [*kept.values(), "misfit", "origin"])}, batch
-                FROM ({chunk}) AS rows
-                JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
-            ) TO {sql_literal(str(folder))} (FORMAT parquet, PARTITION_BY (batch), APPEND)
-        """)
-    files = {batch: sql_literal(f"{glob.escape(str(folder))}/batch={batch}/*.parquet") for batch in batches}
-    select = f"SELECT {', '.join(columns)}, misfit, origin"
-    return {n: f"{select} FROM read_parquet({each}, hive_partitioning = false)" for n, each in files.items()}
-
-
-def _chunks(parts: list[Part]) -> Iterator[str]:
-    """Queries that together give every row. DuckDB sorts what it partitions, so each must fit in memory."""
-    size = BATCH_ROWS // 2
-    small: list[Part] = []
-    held = 0
-    for part in parts:
-        if part.rows > size:
-            yield from (_read([part], (first, first + size - 1)) for first in range(0, part.rows, size))
-            continue
-        if held + part.rows > size:
-            yield _read(small)
-            small, held = [], 0
-        small.append(part)
-        held += part.rows
-    if small:
-        yield _read(small)
+    return [Batch(size, sources.get(batch, rows), names.format(batch)) for batch, size in sizes.items()]

@@ -8,12 +8,13 @@ from duckdb import DuckDBPyConnection
 from gwtrace.engine.batches import Batch
 from gwtrace.engine.schema_check import valid_event
 from gwtrace.engine.sql_files import SqlFile, sql_folder
-from gwtrace.engine.statements import run
+from gwtrace.engine.statements import rerun
 from gwtrace.events import FIELDS, KINDS
 from gwtrace.reading.files import FilesChanged
 
 LOADED = ("events", "valid_events", "sources")
 """The views that `load` makes."""
+_ALL_VALID = "CREATE TEMP VIEW events AS SELECT *, true AS valid, NULL::BIGINT AS origin FROM valid_events"
 _IRREGULAR = """
 CREATE TEMP TABLE irregular AS
 SELECT run_id FROM sources GROUP BY run_id HAVING count(*) > 1 OR sum(events) > sum(numbers)
@@ -28,7 +29,7 @@ def fields_named(queries: Iterable[str]) -> list[str]:
 def create(db: DuckDBPyConnection, view: SqlFile) -> None:
     """A view that says `Stored: yes` is worth computing once for all who read it."""
     form = "TABLE" if view.heading("Stored") == "yes" else r"\1"
-    run(db, re.sub(r"^CREATE (VIEW|MACRO)", f"CREATE OR REPLACE TEMP {form}", view.sql))
+    rerun(db, re.sub(r"^CREATE (VIEW|MACRO)", f"CREATE OR REPLACE TEMP {form}", view.sql))
 
 
 def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
@@ -43,11 +44,9 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
 
     # Nearly every batch is valid throughout, and then the view that is read dozens of times is the table.
     if fill(table := "valid_events", f"{rows} WHERE valid"):
-        run(
-            db, "CREATE TEMP VIEW events AS SELECT *, true AS valid, NULL::BIGINT AS origin FROM valid_events"
-        )
+        rerun(db, _ALL_VALID)
     else:
-        run(db, "DROP TABLE valid_events")
+        rerun(db, "DROP TABLE valid_events")
         columns += ", valid, origin"
         if not fill(table := "events", rows):
             raise miscounted()
@@ -56,7 +55,7 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
 
     # The view `events` drops duplicates and merges sources, which is costly. A run with one source and no
     # number twice needs neither, and its order is its `seq`. Only the other runs go through the view.
-    if run(db, _IRREGULAR) != [(0,)]:
+    if rerun(db, _IRREGULAR) != [(0,)]:
         general = views["events"].sql.removeprefix("CREATE VIEW events AS").rstrip(";")
         db.execute(f"""
             CREATE TEMP VIEW raw_events AS FROM {rows} SEMI JOIN irregular USING (run_id);

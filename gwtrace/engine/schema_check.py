@@ -16,7 +16,8 @@ _LAST_TIME = "make_timestamptz(253402300799999999)"
 def valid_event() -> str:
     """True, never null, for a row that satisfies the schema. Null and absent are one thing in a column."""
     # DuckDB runs down a list of WHENs that no row meets far faster than it runs down AND or OR.
-    return f"(CASE {' '.join(f'WHEN {fault} THEN false' for fault in ['misfit', *_event(SCHEMA)])} ELSE true END)"
+    tests = " ".join(f"WHEN {fault} THEN false" for fault in ["misfit", *_event(SCHEMA)])
+    return f"(CASE {tests} ELSE true END)"
 
 
 def _any(faults: list[str]) -> str:
@@ -47,7 +48,8 @@ def _event(schema: dict[str, Any]) -> list[str]:
 
 def _each_of(schemas: list[dict[str, Any]]) -> list[str]:
     """The schemas that apply to one kind alone become a single CASE."""
-    others, by_kind = [], defaultdict(list)
+    others: list[str] = []
+    by_kind: dict[str, list[str]] = defaultdict(list)
     for schema in schemas:
         kind = schema.get("if", {}).get("properties", {}).get("kind", {}).get("const")
         test = {"required": ["kind"], "properties": {"kind": {"const": kind}}}
@@ -60,7 +62,7 @@ def _each_of(schemas: list[dict[str, Any]]) -> list[str]:
 
 
 def _value(schema: dict[str, Any], column: str, kind: FieldType) -> list[str]:
-    """The faults that a value of the column's type may have. A null has none: only `required` objects to one."""
+    """The faults that a value of the column's type may have. Only `required` objects to a null."""
     faults = []
     for keyword, value in schema.items():
         match keyword:

@@ -3,6 +3,7 @@
 import glob
 import os
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from gwtrace.events import FIELDS
@@ -32,7 +33,7 @@ SET VARIABLE live = {live};
 class _Named(TraceFile):
     """A file by the name that the user knows it by, so that the script can travel with the evidence."""
 
-    @property
+    @cached_property
     def location(self) -> str:
         path = os.fspath(self.path)
         return glob.escape(path if self.path.is_absolute() else os.path.join(".", path))

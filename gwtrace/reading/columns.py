@@ -91,7 +91,7 @@ def _from_parquet(column: str, held: str, kind: FieldType) -> str:
 
 def _from_json(column: str, kind: FieldType) -> str:
     source = f"{column}::VARCHAR"
-    string = f"CASE WHEN starts_with({source}, '\"') THEN {column} ->> '$' END"
+    string = f"CASE WHEN starts_with({source}, '\"') THEN json_transform({column}, '\"VARCHAR\"') END"
     match kind:
         case "string":
             return string

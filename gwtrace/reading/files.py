@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class TraceFile:
     def is_journal(self) -> bool:
         return self.path.suffix == JOURNAL_SUFFIX
 
-    @property
+    @cached_property
     def location(self) -> str:
         """The name to give DuckDB, which would take `r[1].parquet` for a glob."""
         return f"/dev/fd/{self.held.fileno()}" if self.held else glob.escape(str(self.path.absolute()))
@@ -53,7 +54,7 @@ class TraceFile:
 
 def trace_files(paths: Iterable[PathLike]) -> list[Path]:
     """The files that `paths` stand for now: Parquet, JSON Lines and journals."""
-    return sorted({file for path in paths for file in _expand(os.fspath(path))})
+    return sorted({file for path in paths for file in _expand(os.fspath(path))}, key=lambda file: file.parts)
 
 
 def snapshot(paths: list[PathLike], stack: ExitStack) -> list[TraceFile]:
@@ -76,7 +77,7 @@ def snapshot(paths: list[PathLike], stack: ExitStack) -> list[TraceFile]:
                     _hold(path, found, stack)
     if not found:
         raise _nothing_at(os.fspath(paths[0]))
-    return sorted(found.values(), key=lambda file: file.path)
+    return sorted(found.values(), key=lambda file: file.path.parts)
 
 
 def _hold(path: Path, found: dict[object, TraceFile], stack: ExitStack) -> None:

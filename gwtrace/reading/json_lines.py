@@ -1,4 +1,4 @@
-"""JSON Lines files and journals, copied to one place and staged as Parquet."""
+"""JSON Lines files and journals, copied to one place in pieces of whole lines."""
 
 import codecs
 import gzip
@@ -9,16 +9,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
-import duckdb
-
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
-from gwtrace.reading.columns import JSON_VALUE, looks_like_events, select_list
+from gwtrace.reading.columns import looks_like_events
 from gwtrace.reading.files import TraceFile
-from gwtrace.text import sql_literal
 
 LINE_LIMIT = 16 << 20
 _BLOCK = 1 << 20
+_PIECE = 48 << 20
 _LINES_TO_RECOGNISE = 100
 
 
@@ -26,54 +24,52 @@ class JsonLines:
     """The lines of many files, as they were when added. Row numbers run on from file to file."""
 
     def __init__(self, folder: Path, live: bool) -> None:
-        self._copy = folder / "lines.jsonl"
+        self._folder = folder
         self._live = live
         self._starts: list[int] = []
         self._paths: list[str] = []
-        self.size = 0
+        self._size = 0
+        self._piece_end = 0
+        self.pieces: list[Path] = []
 
     def add(self, file: TraceFile, stream: IO[bytes]) -> None:
         if file.path.suffix.lower() == ".gz":
             stream = cast(IO[bytes], gzip.open(stream))  # noqa: SIM115
-        self._starts.append(self.size)
+        self._starts.append(self._size)
         self._paths.append(file.name)
         try:
-            with self._copy.open("ab") as copy:
-                for block in self._whole_lines(file, stream):
-                    self.size += copy.write(block)
-                    copy.flush()
+            for block in filter(None, self._whole_lines(file, stream)):
+                if self._size >= self._piece_end:
+                    self.pieces.append(self._folder / f"lines-{len(self.pieces)}.jsonl")
+                    self._piece_end = self._size + _PIECE
+                with self.pieces[-1].open("ab") as copy:
+                    self._size += copy.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
 
-    def stage(self, db: duckdb.DuckDBPyConnection, staged: Path) -> int:
-        """Write the typed rows, in order, to the Parquet file `staged`. Returns how many."""
-        aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
-        typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()}, filtered=False)
-        options = f"format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}"
-        source = f"read_json({sql_literal(str(self._copy))}, {options}, hive_partitioning = false)"
-        try:
-            [(rows,)] = db.execute(
-                f"COPY (SELECT {typed} FROM {source} AS lines({', '.join(aliases.values())})) "
-                f"TO {sql_literal(str(staged))} (FORMAT parquet, PRESERVE_ORDER true, ROW_GROUP_SIZE 32768)"
-            ).fetchall()
-            return int(rows)
-        except duckdb.InvalidInputException:
-            for place, line in self._rows():
-                if problem := _problem(line):
-                    raise TraceError(f"{place} {problem}", "each line must hold one JSON object") from None
-            raise
+    def refuse_bad_line(self, piece: Path) -> None:
+        """Raise for the first line of a piece that is not an event's JSON."""
+        for found_in, index, number, line in self._lines():
+            if found_in is piece and not line.isspace():
+                self._place(index, number, line)
 
     def events(self, rows: Iterable[int]) -> dict[int, tuple[str, Any]]:
         """Where each of these rows came from, and what it held."""
         wanted, found = set(rows), {}
-        for row, (place, line) in enumerate(self._rows() if wanted else ()):
+        filled = (each for each in (self._lines() if wanted else ()) if not each[-1].isspace())
+        for row, (_, index, number, line) in enumerate(filled):
             if row in wanted:
-                if problem := _problem(line):
-                    raise TraceError(f"{place} {problem}", "each line must hold one JSON object")
-                found[row] = (place, json.loads(line))
+                found[row] = (self._place(index, number, line), json.loads(line))
                 if len(found) == len(wanted):
                     break
         return found
+
+    def _place(self, index: int, number: int, line: bytes) -> str:
+        """A line's place in words. Raises unless it can be read."""
+        place = f"{self._paths[index]}, line {number}"
+        if problem := _problem(line):
+            raise TraceError(f"{place} {problem}", "each line must hold one JSON object") from None
+        return place
 
     def _whole_lines(self, file: TraceFile, stream: IO[bytes]) -> Iterator[bytes]:
         growing = file.is_journal or self._live
@@ -106,20 +102,19 @@ class JsonLines:
 
     def _last_line(self, block: bytes) -> int:
         """The number of the line in which `block`, which is not yet copied, ends."""
-        with self._copy.open("rb") as copy:
-            copy.seek(self._starts[-1])
-            return sum(1 for _ in copy) + block.count(b"\n") + 1
+        copied = sum(index == len(self._paths) - 1 for _, index, _, _ in self._lines())
+        return copied + block.count(b"\n") + 1
 
-    def _rows(self) -> Iterator[tuple[str, bytes]]:
-        """Each line that is not blank, with its place in the file it came from."""
+    def _lines(self) -> Iterator[tuple[Path, int, int, bytes]]:
+        """Each line, after its piece, the index of the file that it came from, and its number there."""
         offset, current, number = 0, -1, 0
-        with self._copy.open("rb") as copy:
-            for line in copy:
-                index = bisect_right(self._starts, offset) - 1
-                number = number + 1 if index == current else 1
-                current, offset = index, offset + len(line)
-                if not line.isspace():
-                    yield f"{self._paths[index]}, line {number}", line
+        for piece in self.pieces:
+            with piece.open("rb") as copy:
+                for line in copy:
+                    index = bisect_right(self._starts, offset) - 1
+                    number = number + 1 if index == current else 1
+                    current, offset = index, offset + len(line)
+                    yield piece, index, number, line
 
 
 def _problem(line: bytes) -> str | None:

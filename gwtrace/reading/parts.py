@@ -12,7 +12,7 @@ import duckdb
 
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
-from gwtrace.reading.columns import Columns, converted, looks_like_events, select_list
+from gwtrace.reading.columns import SQL_TYPES, Columns, converted, looks_like_events, select_list
 from gwtrace.reading.files import FilesChanged, TraceFile
 from gwtrace.text import sql_literal
 
@@ -27,6 +27,8 @@ class Layout:
     columns: tuple[tuple[str, str], ...]
     staged: bool = False
     """Written by this reader: already typed, with a `misfit` column and perhaps an `origin`."""
+    empty: frozenset[str] = frozenset()
+    """The fields that a staged file leaves out."""
 
     @cached_property
     def fields(self) -> Columns:
@@ -41,7 +43,8 @@ class Layout:
 
     def typed(self, filtered: bool) -> str:
         if self.staged:
-            return ", ".join([*(f'"{name}"' for name in FIELDS), "misfit"])
+            nulls = {name: f"NULL::{SQL_TYPES[FIELDS[name]]} AS " for name in self.empty}
+            return ", ".join([*(f'{nulls.get(name, "")}"{name}"' for name in FIELDS), "misfit"])
         return select_list(self.fields, filtered)
 
 
@@ -51,6 +54,8 @@ class Part:
     file: TraceFile
     layout: Layout
     rows: int
+    lines_before: int = 0
+    """If it is a piece of JSON Lines, the rows in the pieces before it."""
 
 
 def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None, *, filtered: bool = True) -> str:
@@ -61,13 +66,18 @@ def select_parts(parts: Sequence[Part], rows: tuple[int, int] | None = None, *, 
     where = f" WHERE file_row_number BETWEEN {rows[0]} AND {rows[1]}" if rows else ""
     queries = []
     for layout, group in groups.items():
-        number = (
-            f"{[part.number for part in group]}[file_index::BIGINT + 1]" if group[1:] else group[0].number
-        )
-        origin = f"({number}::BIGINT << {ROW_BITS}) + file_row_number AS origin"
+        origin = f"(({_part_number(group)})::BIGINT << {ROW_BITS}) + file_row_number AS origin"
         table = layout.table(part.file.location for part in group)
         queries.append(f"SELECT {layout.typed(filtered)}, {origin} FROM {table}{where}")
     return " UNION ALL ".join(queries)
+
+
+def _part_number(group: list[Part]) -> str:
+    """SQL for which of the parts in one scan a row is from. A long list is costly, and seldom needed."""
+    numbers, first = [part.number for part in group], group[0].number
+    if numbers == list(range(first, first + len(group))):
+        return f"{first} + file_index::BIGINT" if group[1:] else str(first)
+    return f"{numbers}[file_index::BIGINT + 1]"
 
 
 def describe(db: duckdb.DuckDBPyConnection, files: list[TraceFile]) -> list[Part]:

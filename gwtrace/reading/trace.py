@@ -14,16 +14,14 @@ import duckdb
 from gwtrace.errors import TraceError
 from gwtrace.reading.files import FilesChanged, PathLike, TraceFile, snapshot
 from gwtrace.reading.json_lines import JsonLines
-from gwtrace.reading.parts import ROW_BITS, Layout, Part, blame, describe, parquet_events, select_parts
+from gwtrace.reading.parts import ROW_BITS, Part, blame, describe, parquet_events, select_parts
+from gwtrace.reading.staging import stage
 from gwtrace.storage.target import Target
-from gwtrace.text import sql_literal
 
 T = TypeVar("T")
 
 MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 420
-_MEGABYTES_TO_STAGE = 700
-"""For each thread. An ordered write reserves far more than it uses, and with less the threads take turns."""
 ATTEMPTS = 5
 
 
@@ -54,15 +52,16 @@ class Trace:
         self, origins: Iterable[int], keep: Callable[[Any], Any] = lambda event: event
     ) -> dict[int, tuple[str, Any]]:
         """For each origin: its place in words, and what `keep` makes of the event as its file has it."""
-        rows = defaultdict(list)
+        rows, lines = defaultdict(list), {}
         for origin in origins:
-            rows[origin >> ROW_BITS].append(origin & ((1 << ROW_BITS) - 1))
-        found = {}
+            number, row = divmod(origin, 1 << ROW_BITS)
+            if self.parts[number].layout.staged:
+                lines[self.parts[number].lines_before + row] = origin
+            else:
+                rows[number].append(row)
+        found = {lines[row]: event for row, event in self.lines.events(lines).items()}
         for number, wanted in rows.items():
-            part = self.parts[number]
-            events = (
-                self.lines.events(wanted) if part.layout.staged else parquet_events(self.db, part, wanted)
-            )
+            events = parquet_events(self.db, self.parts[number], wanted)
             found.update({(number << ROW_BITS) + row: event for row, event in events.items()})
         return {origin: (place, keep(event)) for origin, (place, event) in found.items()}
 
@@ -106,8 +105,8 @@ def open_trace(
         db = stack.enter_context(_connect(scratch, threads))
         try:
             parts = describe(db, parquet)
-            if lines.size:
-                parts.append(_stage(db, threads, lines, scratch, len(parts)))
+            if lines.pieces:
+                parts += stage(db, threads, lines, len(parts))
             trace = Trace(db, threads, scratch, files, parts, lines)
             if not trace.rows:
                 raise NoEvents(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")
@@ -136,20 +135,12 @@ def _add_if_lines(file: TraceFile, lines: JsonLines) -> bool:
         return True
 
 
-def _stage(db: duckdb.DuckDBPyConnection, threads: int, lines: JsonLines, scratch: Path, number: int) -> Part:
-    staged = scratch / "lines.parquet"
-    db.execute(f"SET memory_limit = {sql_literal(_memory(threads, _MEGABYTES_TO_STAGE))}")
-    rows = lines.stage(db, staged)
-    db.execute(f"SET memory_limit = {sql_literal(_memory(threads))}")
-    return Part(number, TraceFile(staged), Layout((), staged=True), rows)
-
-
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _memory(threads: int, megabytes_each: int = _MEGABYTES_PER_THREAD) -> str:
-    return os.environ.get("GWTRACE_MEMORY", f"{max(megabytes_each * threads, 2 * _MEGABYTES_PER_THREAD)}MB")
+def _memory(threads: int) -> str:
+    return os.environ.get("GWTRACE_MEMORY", f"{max(threads, 2) * _MEGABYTES_PER_THREAD}MB")
 
 
 def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:

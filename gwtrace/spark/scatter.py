@@ -6,6 +6,7 @@ its `home`: an origin in the whole trace, which sorts as the local engine's orig
 
 import hashlib
 import tempfile
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark import TaskContext
 
 from gwtrace.errors import TraceError
+from gwtrace.reading.arrow import dealt_by, record_batches
 from gwtrace.reading.files import FilesChanged
 from gwtrace.reading.parts import ROW_BITS, select_parts
 from gwtrace.reading.trace import NoEvents, Trace, open_trace
@@ -53,18 +54,17 @@ def scatter_split(split: Split, partitions: int, live: bool, checksum: str = "")
     try:
         with suppress(NoEvents), open_split(split, live) as trace:
             start, end = (trace.rows * (split.share + step) // split.shares for step in (0, 1))
-            rows = select_parts(trace.parts, (start, end - 1) if split.shares > 1 else None)
+            rows = _stretch(trace, start, end) if split.shares > 1 else trace.query
             homes = [_home(split, trace, part.number) for part in trace.parts]
-            trace.db.execute("SET TimeZone = 'UTC'; SET arrow_large_buffer_size = true")
             # Not `hash`, which may differ from one DuckDB to the next.
-            dealt = trace.db.execute(f"""
+            dealt = f"""
                 SELECT * EXCLUDE (origin),
                     ({homes}::BIGINT[])[(origin >> {ROW_BITS}) + 1] + (origin & {ROW_MASK}) AS home,
                     md5_number_lower(coalesce(run_id, '')) % {partitions} AS partition
                 FROM ({rows})
-            """).to_arrow_reader(_ROWS_AT_ONCE)
+            """
             read = 0
-            for batch in _batches(dealt, trace):
+            for batch in record_batches(trace.db, dealt, _ROWS_AT_ONCE):
                 read += len(batch)
                 yield from _parcels(batch)
             split.refuse_changed()
@@ -78,36 +78,32 @@ def scatter_split(split: Split, partitions: int, live: bool, checksum: str = "")
         yield 0, error
 
 
-def _batches(reader: pa.RecordBatchReader, trace: Trace) -> Iterator[pa.RecordBatch]:
-    """Arrow wraps DuckDB's errors, and the reader explains only those that are DuckDB's own."""
-    try:
-        yield from reader
-    except (OSError, pa.ArrowException):
-        trace.db.execute(f"SELECT max(hash(COLUMNS(*))) FROM ({trace.query})").fetchall()
-        raise
+def _stretch(trace: Trace, start: int, end: int) -> str:
+    """A query for these rows of the trace's one file, which is in several parts if it is JSON Lines."""
+    return " UNION ALL ".join(
+        select_parts([part], (start - part.lines_before, end - 1 - part.lines_before)) for part in trace.parts
+    )
 
 
 def _parcels(batch: pa.RecordBatch) -> Iterator[Parcel]:
-    batch = batch.take(pc.sort_indices(batch["partition"]))
-    start = 0
-    for each in pc.value_counts(batch["partition"]).to_pylist():
-        rows = batch.slice(start, each["counts"]).drop_columns("partition")
-        start += len(rows)
+    for partition, rows in dealt_by("partition", pa.Table.from_batches([batch])):
         packed = pa.BufferOutputStream()
         with pa.ipc.new_stream(packed, rows.schema, options=_PACKED) as writer:
-            writer.write_batch(rows)
-        yield int(each["values"]), packed.getvalue().to_pybytes()
+            writer.write_table(rows)
+        yield partition, packed.getvalue().to_pybytes()
 
 
 def _home(split: Split, trace: Trace, number: int) -> int:
     """Of a part's first row."""
-    return (split.first + (LINES_FROM if trace.parts[number].layout.staged else number)) << ROW_BITS
+    part = trace.parts[number]
+    return ((split.first + (LINES_FROM if part.layout.staged else number)) << ROW_BITS) + part.lines_before
 
 
 def originals_in(split: Split, homes: list[int], keep: Callable[[Any], Any], live: bool) -> Originals:
     with open_split(split, live) as trace:
-        parts = {_home(split, trace, part.number): part.number << ROW_BITS for part in trace.parts}
-        wanted = {parts[home & ~ROW_MASK] + (home & ROW_MASK): home for home in homes}
+        starts = [_home(split, trace, part.number) for part in trace.parts]
+        numbers = {home: bisect_right(starts, home) - 1 for home in homes}
+        wanted = {(number << ROW_BITS) + home - starts[number]: home for home, number in numbers.items()}
         return {wanted[origin]: found for origin, found in trace.originals(wanted, keep).items()}
 
 

@@ -38,7 +38,7 @@ _FEW_BYTES = 1 << 19
 _HEAD_BYTES = 13
 _HEADS = b"\n".join({orjson.dumps({"kind": kind})[:_HEAD_BYTES] for kind in KINDS})
 _LONGEST_ARROW_LINE = 1_000_000  # Arrow's JSON reader refuses a longer one.
-_LABELS = ["run_id", "kind", "source", "basis", "module", "workspace", "name", "op", "function", "status"]
+LABELS = ["run_id", "kind", "source", "basis", "module", "workspace", "name", "op", "function", "status"]
 
 
 def journal_tables(journal: Path) -> Iterator[pa.Table]:
@@ -126,7 +126,7 @@ def write_atomically(path: Path, tables: Iterable[pa.Table], schema: pa.Schema =
     unfinished = path.with_name(f".{path.name}.tmp")
     try:
         with pq.ParquetWriter(
-            unfinished, schema, use_dictionary=_LABELS, write_statistics=["run_id", "time"]
+            unfinished, schema, use_dictionary=LABELS, write_statistics=["run_id", "time"]
         ) as writer:
             for table in tables:
                 writer.write_table(table)

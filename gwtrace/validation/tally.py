@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
-from gwtrace.engine.statements import run
+from gwtrace.engine.statements import rerun
 from gwtrace.text import sql_literal
 from gwtrace.validation.result import Finding
 from gwtrace.validation.rules import Rule
@@ -59,7 +59,7 @@ def _order(pair: tuple[Finding, int | None]) -> tuple[object, ...]:
 def tally_all(db: DuckDBPyConnection, rules: Sequence[Rule], limit: int) -> list[Tally]:
     """One statement counts for every rule, and only a rule with suspects is asked for its findings."""
     asked = [query for rule in rules for query in (rule.cases, f"SELECT count(*) FROM ({rule.suspects}\n)")]
-    rows = run(db, " UNION ALL ".join(f"SELECT {n}, * FROM ({query}\n)" for n, query in enumerate(asked)))
+    rows = rerun(db, " UNION ALL ".join(f"SELECT {n}, * FROM ({query}\n)" for n, query in enumerate(asked)))
     counts = [int(count or 0) for _, count in sorted(rows)]
     return [
         _with_findings(db, rule, checked, limit) if suspects else Tally(checked)

@@ -1,0 +1,76 @@
+"""Pieces of JSON Lines, each written as a Parquet part of typed rows."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from gwtrace.events import FIELDS
+from gwtrace.reading.columns import JSON_VALUE, select_list
+from gwtrace.reading.files import TraceFile
+from gwtrace.reading.json_lines import JsonLines
+from gwtrace.reading.parts import Layout, Part
+from gwtrace.reading.workers import side_by_side
+from gwtrace.text import sql_literal
+
+_ALIASES = {field: f"c{number}" for number, field in enumerate(FIELDS)}
+_OPTIONS = (
+    f"format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}, hive_partitioning = false"
+)
+
+
+def stage(db: duckdb.DuckDBPyConnection, threads: int, lines: JsonLines, first_number: int) -> list[Part]:
+    """A part for each piece, in order.
+
+    A field costs time even where it is empty. So a piece is first tried with only the fields that others had.
+    """
+    usual: set[str] = set()
+
+    def work(own: duckdb.DuckDBPyConnection, piece: Path) -> tuple[Layout, int]:
+        if usual:
+            with suppress(duckdb.InvalidInputException):
+                return _write(own, piece, frozenset(FIELDS) - usual)
+        try:
+            written = _write(own, piece, frozenset())
+        except duckdb.InvalidInputException:
+            lines.refuse_bad_line(piece)
+            raise
+        if piece != lines.pieces[-1]:
+            usual.update(_filled(own, _staged(piece)))
+        return written
+
+    parts: list[Part] = []
+    before = 0
+    for piece, (layout, rows) in zip(
+        lines.pieces, side_by_side(db, threads, work, lines.pieces), strict=True
+    ):
+        parts.append(Part(first_number + len(parts), _staged(piece), layout, rows, before))
+        before += rows
+    return parts
+
+
+def _staged(piece: Path) -> TraceFile:
+    return TraceFile(piece.with_suffix(".parquet"))
+
+
+def _filled(db: duckdb.DuckDBPyConnection, file: TraceFile) -> list[str]:
+    """The fields that have a value in some row."""
+    counts = ", ".join(f'count("{field}")' for field in FIELDS)
+    [filled] = db.execute(f"SELECT {counts} FROM {Layout((), staged=True).table([file.location])}").fetchall()
+    return [field for field, count in zip(FIELDS, filled, strict=True) if count]
+
+
+def _write(db: duckdb.DuckDBPyConnection, piece: Path, empty: frozenset[str]) -> tuple[Layout, int]:
+    """Fails as a bad line does if one of the `empty` fields has a value."""
+    columns = {field: (alias, JSON_VALUE) for field, alias in _ALIASES.items() if field not in empty}
+    source = f"read_json({sql_literal(str(piece))}, {_OPTIONS}) AS lines({', '.join(_ALIASES.values())})"
+    if empty:
+        surprises = " ".join(f"WHEN {_ALIASES[field]} IS NOT NULL THEN error('new')" for field in empty)
+        source += f" WHERE CASE {surprises} ELSE true END"
+    kept = ", ".join(f'"{field}"' for field in columns)
+    [(rows,)] = db.execute(f"""
+        COPY (SELECT {kept}, misfit FROM (SELECT {select_list(columns, filtered=False)} FROM {source}))
+        TO {sql_literal(str(_staged(piece).path))}
+        (FORMAT parquet, PRESERVE_ORDER true, ROW_GROUP_SIZE 16384, WRITE_BLOOM_FILTER false)
+    """).fetchall()
+    return Layout((), staged=True, empty=empty), rows
