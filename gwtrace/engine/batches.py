@@ -8,7 +8,7 @@ from math import ceil
 from gwtrace.reading.parts import ROW_BITS, select_parts
 from gwtrace.reading.trace import Trace
 
-BATCH_ROWS = 430_000
+BATCH_ROWS = 520_000
 _RUN_WEIGHT = 6
 """A run's own rows in the views take about as much memory as this many events."""
 _SMALL_PART = 50_000
@@ -25,6 +25,11 @@ class Batch:
     """A query for typed rows: all of the batch's, and perhaps others."""
     names: str
     """A query for the `run_id` and `workspace` pairs in the batch. Either may be null."""
+
+    @property
+    def outsize(self) -> bool:
+        """It has a run so long that it may need to spill."""
+        return self.rows > BATCH_ROWS * 1.25
 
 
 def plan(trace: Trace) -> list[Batch]:

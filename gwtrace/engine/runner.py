@@ -71,7 +71,7 @@ def each_batch(
     # With batches enough for every worker, DuckDB's own threads would only split and merge their work.
     alone = len(batches) >= trace.threads
     if alone:
-        trace.db.execute("SET threads = 1")
+        trace.share_out(True, room=not any(batch.outsize for batch in batches))
     pool = ThreadPoolExecutor(trace.threads, "gwtrace")
     try:
         pending = deque(pool.submit(work, number) for number in range(len(batches)))
@@ -90,4 +90,4 @@ def each_batch(
                 db.interrupt()
         pool.shutdown()
         if alone:
-            trace.db.execute(f"SET threads = {trace.threads}")
+            trace.share_out(False)

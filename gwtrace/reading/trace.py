@@ -17,11 +17,14 @@ from gwtrace.reading.json_lines import JsonLines
 from gwtrace.reading.parts import ROW_BITS, Part, blame, describe, parquet_events, select_parts
 from gwtrace.reading.staging import stage
 from gwtrace.storage.target import Target
+from gwtrace.text import sql_literal
 
 T = TypeVar("T")
 
 MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 420
+_MEGABYTES_WITH_ROOM = 700
+"""Near its limit DuckDB hands back memory that it is about to need again, which is slow."""
 ATTEMPTS = 5
 
 
@@ -47,6 +50,11 @@ class Trace:
     def query(self) -> str:
         """SQL for every row, duplicates included: the fields of the standard, `misfit` and `origin`."""
         return select_parts(self.parts)
+
+    def share_out(self, among_workers: bool, room: bool = False) -> None:
+        """Leave the cores to the caller's threads, or take them back. `room` is for bounded work."""
+        limit = sql_literal(_memory(self.threads, room))
+        self.db.execute(f"SET threads = {1 if among_workers else self.threads}; SET memory_limit = {limit}")
 
     def originals(
         self, origins: Iterable[int], keep: Callable[[Any], Any] = lambda event: event
@@ -139,8 +147,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _memory(threads: int) -> str:
-    return os.environ.get("GWTRACE_MEMORY", f"{max(threads, 2) * _MEGABYTES_PER_THREAD}MB")
+def _memory(threads: int, room: bool = False) -> str:
+    each = _MEGABYTES_WITH_ROOM if room else _MEGABYTES_PER_THREAD
+    return os.environ.get("GWTRACE_MEMORY", f"{max(each * threads, 2 * _MEGABYTES_PER_THREAD)}MB")
 
 
 def _connect(scratch: Path, threads: int) -> duckdb.DuckDBPyConnection:

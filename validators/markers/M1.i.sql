@@ -2,4 +2,4 @@
 -- Cases: runs whose emitter can see workspaces and updates.
 -- Next: declare the shared state with a `workspace` event, and record each `update`.
 SELECT run_id, 'updated' AS measure, NULL AS cycle, declares AND run_id IN (SELECT run_id FROM stays) AS hit
-FROM audited WHERE list_has_all(covers, ['workspace', 'update']);
+FROM audited WHERE 'workspace' IN covers AND 'update' IN covers;

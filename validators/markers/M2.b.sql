@@ -33,4 +33,4 @@ SELECT
     run_id, 'one_model' AS measure, NULL AS cycle,
     CASE WHEN NOT alike THEN false WHEN modules = proposers THEN same_inputs END AS hit
 FROM compared JOIN traffic USING (run_id) LEFT JOIN fed USING (run_id)
-WHERE list_has_all(covers, ['model_call', 'tool_call']);
+WHERE 'model_call' IN covers AND 'tool_call' IN covers;

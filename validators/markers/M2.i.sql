@@ -12,4 +12,4 @@ WITH together AS (
 
 SELECT run_id, 'read_together' AS measure, cycle, cycle IS NOT NULL AS hit
 FROM traffic LEFT JOIN together USING (run_id)
-WHERE list_has_all(covers, ['update', 'read']) AND (hit OR NOT unlabelled);
+WHERE 'update' IN covers AND 'read' IN covers AND (hit OR NOT unlabelled);

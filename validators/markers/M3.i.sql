@@ -6,4 +6,4 @@ WITH contested AS (
 )
 
 SELECT run_id, unnest(['contested', 'gated']) AS measure, cycle, unnest([gated AND cycle IS NOT NULL, gated]) AS hit
-FROM audited LEFT JOIN contested USING (run_id) WHERE list_has_all(covers, ['candidate', 'selection']);
+FROM audited LEFT JOIN contested USING (run_id) WHERE 'candidate' IN covers AND 'selection' IN covers;

@@ -24,4 +24,4 @@ SELECT run_id, 'leaks' AS measure, cycle, true AS hit FROM leaks
 UNION ALL
 SELECT run_id, 'leaks', min(cycle), false
 FROM rounds JOIN audited USING (run_id) ANTI JOIN leaks USING (run_id)
-WHERE lost > 0 AND gated AND list_has_all(covers, ['update', 'tool_call']) GROUP BY run_id;
+WHERE lost > 0 AND gated AND 'update' IN covers AND 'tool_call' IN covers GROUP BY run_id;

@@ -9,7 +9,7 @@ WITH broken AS (
 
 bounded AS (
     SELECT run_id, gated AND coalesce(k, capacity) IS NOT NULL AS hit
-    FROM audited WHERE list_has_all(covers, ['workspace', 'selection'])
+    FROM audited WHERE 'workspace' IN covers AND 'selection' IN covers
 )
 
 SELECT run_id, 'bounded' AS measure, NULL AS cycle, hit, NULL AS chance FROM bounded

@@ -4,4 +4,5 @@
 SELECT run_id, 'outlives' AS measure, cycle, cycle IS NOT NULL AS hit
 FROM lasting JOIN audited USING (run_id) WHERE 'update' IN covers
 UNION ALL
-SELECT run_id, 'outlives', NULL, false FROM audited WHERE workspace IS NULL AND list_has_all(covers, ['workspace', 'update']);
+SELECT run_id, 'outlives', NULL, false
+FROM audited WHERE workspace IS NULL AND 'workspace' IN covers AND 'update' IN covers;

@@ -5,8 +5,8 @@ CREATE VIEW contests AS
 WITH totals AS (
     SELECT
         run_id, workspace, cycle,
-        sum(selected::INTEGER)::BIGINT AS winners,
-        sum(lost::INTEGER)::BIGINT AS losers,
+        count_if(selected)::BIGINT AS winners,
+        count_if(lost)::BIGINT AS losers,
         min(added_pos) AS added_pos,
         min(CASE WHEN selected THEN score END) AS lowest_winner,
         max(CASE WHEN lost AND offered AND eligible THEN score END) AS highest_loser

@@ -65,7 +65,7 @@ FROM contests SEMI JOIN as_built USING (run_id, workspace) WHERE losers > 0 AND 
 UNION ALL
 SELECT run_id, 'suppression', '', 0, min(cycle)
 FROM contests SEMI JOIN as_built USING (run_id, workspace)
-WHERE losers > 0 AND settled AND run_id IN (SELECT run_id FROM runs WHERE list_has_all(covers, ['update', 'tool_call']))
+WHERE losers > 0 AND settled AND run_id IN (SELECT run_id FROM runs WHERE 'update' IN covers AND 'tool_call' IN covers)
 GROUP BY run_id
 UNION ALL
 SELECT run_id, 'breach', rule, 0, min(cycle) FROM breaches SEMI JOIN as_built USING (run_id, workspace) GROUP BY ALL;

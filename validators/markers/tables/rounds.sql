@@ -8,7 +8,7 @@ WITH chained AS (
     WHERE kind = 'candidate' AND made_as = 'candidate' AND maker <> module AND NOT broadcast
 ),
 
-roles AS NOT MATERIALIZED (
+roles AS (
     SELECT *, won AND NOT incumbent AS wins, NOT won AND NOT incumbent AND eligible AS cut, cut AND NOT late AS loses
     FROM offers LEFT JOIN chained USING (run_id, pos)
 ),
