@@ -25,6 +25,8 @@ import pyarrow.parquet as pq
 from benchmarks.spans import BATCH, TRAFFIC, protobuf_requests
 
 SENDERS = 4
+COMMAND = ("-m", "gwtrace", "collect", "-o", "{0}", "--port", "{1}")
+FUNCTION = ("-c", "import gwtrace; gwtrace.collect({0!r}, port={1})")
 
 # Phoenix's gRPC server listens on every address, and has no setting to turn it off.
 PHOENIX = """
@@ -72,12 +74,10 @@ def send(port: int, requests: list[bytes]) -> None:
     assert statuses == {200}, statuses
 
 
-def gwtrace_rate(requests: list[bytes]) -> float:
+def gwtrace_rate(requests: list[bytes], program: tuple[str, ...]) -> float:
     port, spans = free_port(), len(requests) * BATCH
     with tempfile.TemporaryDirectory() as folder:
-        with serving(
-            [sys.executable, "-m", "gwtrace", "collect", "-o", folder, "--port", str(port)], port, {}
-        ):
+        with serving([sys.executable, *(word.format(folder, port) for word in program)], port, {}):
             began = time.perf_counter()
             send(port, requests)
             took = time.perf_counter() - began
@@ -123,8 +123,8 @@ def main() -> None:
     options = parser.parse_args()
     for traffic in TRAFFIC:
         requests = list(protobuf_requests(traffic, options.spans // BATCH * BATCH))
-        ours = gwtrace_rate(requests)
-        print(f"{traffic} spans: gwtrace {ours:,.0f}/s", end="", flush=True)
+        ours, called = (gwtrace_rate(requests, program) for program in (COMMAND, FUNCTION))
+        print(f"{traffic} spans: gwtrace {ours:,.0f}/s, the function {called:,.0f}/s", end="", flush=True)
         if options.phoenix_python:
             theirs = phoenix_rate(options.phoenix_python, requests[: 1 + options.phoenix_spans // BATCH])
             print(f", Phoenix {theirs:,.0f}/s, ratio {ours / theirs:,.0f}", end="")

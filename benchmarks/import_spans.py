@@ -1,4 +1,4 @@
-"""Time and peak memory of `gwtrace import` on a JSON Lines file, beside only parsing that file.
+"""Time and peak memory of `gwtrace import` on a JSON Lines file, beside its function and only parsing.
 
 python -m benchmarks.import_spans [--spans N]
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from benchmarks.measure import python
+from benchmarks.measure import call, python
 from benchmarks.spans import json_requests
 
 PARSE_ONLY = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
@@ -36,9 +36,11 @@ def main() -> None:
             cost = python("-m", "gwtrace", "import", file, "-o", f"{folder}/out", "--format", "json")
             counts = json.loads(cost.output)
             assert counts["spans"] == spans and counts["translated"] >= 0.89 * spans, counts
+            called = call(f"import_spans({str(file)!r}, {f'{folder}/called'!r})")
             print(
                 f"{spans:,} {traffic} spans{' in one trace' * one_trace} ({file.stat().st_size >> 20} MiB): "
-                f"{cost.wall:.1f} s, peak {cost.peak_mib:,.0f} MiB; json.loads alone {parsing.wall:.1f} s"
+                f"{cost.wall:.1f} s, peak {cost.peak_mib:,.0f} MiB; the function {called:.1f} s; "
+                f"json.loads alone {parsing.wall:.1f} s"
             )
 
 

@@ -9,6 +9,8 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,7 +22,13 @@ from traces import failing, read_events, record_example, write_lines, write_parq
 import gwtrace
 from benchmarks.workload import Shape, write_trace
 from gwtrace.cli import main
+from gwtrace.engine import batches
+from gwtrace.engine.runner import each_batch
 from gwtrace.events import data_folder
+from gwtrace.reading import json_lines
+from gwtrace.spark.partition import check_partition, edition
+from gwtrace.spark.scatter import originals_in, scatter_split
+from gwtrace.spark.splits import Split, list_entries
 from gwtrace.validation.rules import built_in_rules
 
 COPIES = 240
@@ -111,6 +119,33 @@ def test_a_large_faulty_trace_with_an_executor_killed_midway(spark, large):
         killer.join()
     assert text(result) == text(expected)
     assert before[0] not in executors(spark)
+
+
+def test_a_partition_whose_runs_are_scattered(large, monkeypatch):
+    """The executors' two steps, in this process, where a batch can be made small."""
+    monkeypatch.setattr(batches, "BATCH_ROWS", 20_000)
+    split = Split(0, tuple(list_entries([large / "c.parquet"])))
+    parcels = list(scatter_split(split, 1, live=False))
+    query = "SELECT origin FROM events WHERE NOT valid"
+    run = partial(each_batch, queries=[query], job=lambda db: db.execute(query).fetchall())
+    *_, checked = check_partition(parcels, run, edition())
+    cycles = pq.read_table(large / "c.parquet")["cycle"].to_pylist()
+    assert len(checked.results) > 3
+    assert sorted(chain(*checked.results)) == [(row,) for row, cycle in enumerate(cycles) if cycle == -1]
+
+
+def test_json_lines_in_several_pieces(tmp_path, monkeypatch):
+    """As two executors would read the halves of one file."""
+    monkeypatch.setattr(json_lines, "_BLOCK", 500)
+    monkeypatch.setattr(json_lines, "_PIECE", 1_000)
+    events = read_events(record_example(tmp_path / "seed.parquet", runs=4))
+    entries = tuple(list_entries([write_lines(tmp_path / "lines.parquet", events)]))
+    parcels = chain(*(scatter_split(Split(0, entries, share, 2), 1, live=False) for share in (0, 1)))
+    rows = pa.concat_tables(pa.ipc.open_stream(p).read_all() for _, p in parcels if isinstance(p, bytes))
+    found = originals_in(Split(0, entries), rows["home"].to_pylist(), lambda event: event["seq"], live=False)
+    assert [found[home] for home in sorted(found)] == [
+        (f"{entries[0].name}, line {line}", event["seq"]) for line, event in enumerate(events, 1)
+    ]
 
 
 def test_assessing_a_large_trace(spark, large):
