@@ -1,53 +1,88 @@
-"""JSON Lines files and journals, copied to one place in pieces of whole lines."""
+"""JSON Lines files and journals, checked and cut into pieces of whole lines."""
 
 import codecs
 import gzip
 import json
+import os
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import IO, Any, cast
 
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
 from gwtrace.reading.columns import looks_like_events
-from gwtrace.reading.files import TraceFile
+from gwtrace.reading.files import FilesChanged, TraceFile
 
 LINE_LIMIT = 16 << 20
+_BOM = codecs.BOM_UTF8
 _BLOCK = 1 << 20
 _PIECE = 48 << 20
 _LINES_TO_RECOGNISE = 100
 
 
+@dataclass(eq=False)
+class Piece:
+    file: TraceFile
+    start: int
+    offset: int
+    """Where it starts among the bytes of all the pieces."""
+    size: int = 0
+
+    def blocks(self) -> Iterator[bytes]:
+        left, end = self.size, self.start + self.size
+        with self.file.open() as stream:
+            while block := os.pread(stream.fileno(), min(left, _BLOCK), end - left):
+                left -= len(block)
+                yield block
+        if left > 1:  # A file's last line may lack its end.
+            raise FilesChanged(f"{self.file.name} shrank while it was being read", "try again")
+
+
 class JsonLines:
-    """The lines of many files, as they were when added. Row numbers run on from file to file."""
+    """The lines of many files, as far as they went when added. Row numbers run on from file to file.
+
+    A large, plain file is read where it lies. All others are copied into one.
+    """
 
     def __init__(self, folder: Path, live: bool) -> None:
-        self._folder = folder
+        self._copy = TraceFile(folder / "lines.jsonl")
         self._live = live
         self._starts: list[int] = []
         self._paths: list[str] = []
         self._size = 0
-        self._piece_end = 0
-        self.pieces: list[Path] = []
+        self.pieces: list[Piece] = []
 
-    def add(self, file: TraceFile, stream: IO[bytes]) -> None:
-        if file.path.suffix.lower() == ".gz":
-            stream = cast(IO[bytes], gzip.open(stream))  # noqa: SIM115
+    def add(self, file: TraceFile, stream: BufferedReader) -> None:
+        packed = file.path.suffix.lower() == ".gz"
+        in_place = (
+            file.held and not (packed or file.is_journal) and os.fstat(stream.fileno()).st_size > _PIECE
+        )
         self._starts.append(self._size)
         self._paths.append(file.name)
         try:
-            for block in filter(None, self._whole_lines(file, stream)):
-                if self._size >= self._piece_end:
-                    self.pieces.append(self._folder / f"lines-{len(self.pieces)}.jsonl")
-                    self._piece_end = self._size + _PIECE
-                with self.pieces[-1].open("ab") as copy:
-                    self._size += copy.write(block)
+            with self._copy.path.open("ab") as copy:
+                start = len(_BOM) * stream.peek(3).startswith(_BOM) if in_place else copy.tell()
+                lines = cast(IO[bytes], gzip.open(stream)) if packed else stream  # noqa: SIM115
+                for block in filter(None, self._whole_lines(file, lines)):
+                    if not in_place:
+                        copy.write(block)
+                        copy.flush()
+                    self._extend(file if in_place else self._copy, start, len(block))
+                    start += len(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
 
-    def refuse_bad_line(self, piece: Path) -> None:
+    def _extend(self, file: TraceFile, start: int, size: int) -> None:
+        if not self.pieces or self.pieces[-1].file is not file or self.pieces[-1].size >= _PIECE:
+            self.pieces.append(Piece(file, start, self._size))
+        self.pieces[-1].size += size
+        self._size += size
+
+    def refuse_bad_line(self, piece: Piece) -> None:
         """Raise for the first line of a piece that is not an event's JSON."""
         for found_in, index, number, line in self._lines():
             if found_in is piece and not line.isspace():
@@ -77,7 +112,7 @@ class JsonLines:
         while block := stream.read(_BLOCK) + (rest := stream.readline(LINE_LIMIT)):
             if not begun:
                 begun = True
-                block = block.removeprefix(codecs.BOM_UTF8)
+                block = block.removeprefix(_BOM)
                 if not file.is_journal:
                     _recognise(file.name, block, growing)
             if len(rest) == LINE_LIMIT:
@@ -101,20 +136,20 @@ class JsonLines:
             raise TraceError(f"{file.name} is empty", "record to it first")
 
     def _last_line(self, block: bytes) -> int:
-        """The number of the line in which `block`, which is not yet copied, ends."""
-        copied = sum(index == len(self._paths) - 1 for _, index, _, _ in self._lines())
-        return copied + block.count(b"\n") + 1
+        """The number of the line in which `block`, which is not yet added, ends."""
+        added = sum(index == len(self._paths) - 1 for _, index, _, _ in self._lines())
+        return added + block.count(b"\n") + 1
 
-    def _lines(self) -> Iterator[tuple[Path, int, int, bytes]]:
+    def _lines(self) -> Iterator[tuple[Piece, int, int, bytes]]:
         """Each line, after its piece, the index of the file that it came from, and its number there."""
-        offset, current, number = 0, -1, 0
+        current, number = -1, 0
         for piece in self.pieces:
-            with piece.open("rb") as copy:
-                for line in copy:
-                    index = bisect_right(self._starts, offset) - 1
-                    number = number + 1 if index == current else 1
-                    current, offset = index, offset + len(line)
-                    yield piece, index, number, line
+            offset = piece.offset
+            for line in BytesIO(b"".join(piece.blocks())):
+                index = bisect_right(self._starts, offset) - 1
+                number = number + 1 if index == current else 1
+                current, offset = index, offset + len(line)
+                yield piece, index, number, line
 
 
 def _problem(line: bytes) -> str | None:

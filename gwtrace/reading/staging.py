@@ -5,10 +5,11 @@ from pathlib import Path
 
 import duckdb
 
+from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
 from gwtrace.reading.columns import JSON_VALUE, select_list
 from gwtrace.reading.files import TraceFile
-from gwtrace.reading.json_lines import JsonLines
+from gwtrace.reading.json_lines import JsonLines, Piece
 from gwtrace.reading.parts import Layout, Part
 from gwtrace.reading.workers import side_by_side
 from gwtrace.text import sql_literal
@@ -19,32 +20,41 @@ _OPTIONS = (
 )
 
 
-def stage(db: duckdb.DuckDBPyConnection, threads: int, lines: JsonLines, first_number: int) -> list[Part]:
-    """A part for each piece, in order.
+def stage(
+    db: duckdb.DuckDBPyConnection, threads: int, lines: JsonLines, folder: Path, first_number: int
+) -> list[Part]:
+    """A part in `folder` for each piece, in order.
 
     A field costs time even where it is empty. So a piece is first tried with only the fields that others had.
     """
     usual: set[str] = set()
+    copies = {piece: folder / f"piece-{number}.jsonl" for number, piece in enumerate(lines.pieces)}
 
-    def work(own: duckdb.DuckDBPyConnection, piece: Path) -> tuple[Layout, int]:
-        if usual:
-            with suppress(duckdb.InvalidInputException):
-                return _write(own, piece, frozenset(FIELDS) - usual)
+    def work(own: duckdb.DuckDBPyConnection, piece: Piece) -> tuple[Layout, int]:
+        copy = copies[piece]
         try:
-            written = _write(own, piece, frozenset())
+            with copy.open("wb") as stream:
+                stream.writelines(piece.blocks())
+            if usual:
+                with suppress(duckdb.InvalidInputException):
+                    return _write(own, copy, frozenset(FIELDS) - usual)
+            written = _write(own, copy, frozenset())
         except duckdb.InvalidInputException:
             lines.refuse_bad_line(piece)
             raise
-        if piece != lines.pieces[-1]:
-            usual.update(_filled(own, _staged(piece)))
+        except OSError as error:
+            raise TraceError(f"cannot copy {piece.file.name} to {folder}: {error.strerror}") from error
+        finally:
+            copy.unlink(missing_ok=True)
+        if piece is not lines.pieces[-1]:
+            usual.update(_filled(own, _staged(copy)))
         return written
 
     parts: list[Part] = []
     before = 0
-    for piece, (layout, rows) in zip(
-        lines.pieces, side_by_side(db, threads, work, lines.pieces), strict=True
-    ):
-        parts.append(Part(first_number + len(parts), _staged(piece), layout, rows, before))
+    written = side_by_side(db, threads, work, lines.pieces)
+    for copy, (layout, rows) in zip(copies.values(), written, strict=True):
+        parts.append(Part(first_number + len(parts), _staged(copy), layout, rows, before))
         before += rows
     return parts
 

@@ -114,7 +114,7 @@ def open_trace(
         try:
             parts = describe(db, parquet)
             if lines.pieces:
-                parts += stage(db, threads, lines, len(parts))
+                parts += stage(db, threads, lines, scratch, len(parts))
             trace = Trace(db, threads, scratch, files, parts, lines)
             if not trace.rows:
                 raise NoEvents(f"{os.fspath(paths[0])} is empty: it holds no events", "record to it first")

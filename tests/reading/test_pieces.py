@@ -1,5 +1,7 @@
 """A large trace is read in pieces, and nothing shows where they were cut."""
 
+import codecs
+from itertools import pairwise
 from random import Random
 
 import pyarrow.parquet as pq
@@ -36,10 +38,14 @@ def every_row(path):
 
 def test_json_lines_in_pieces(events, tmp_path, monkeypatch):
     events[-50]["task"] = 7
-    write_lines(tmp_path / "a.jsonl", events[:333])
-    write_lines(tmp_path / "b.jsonl", events[333:])
+    events[20]["seq"] = events[353]["seq"] = events[373]["seq"] = -1
+    cuts = [0, 20, 333, 353, 373, len(events)]
+    for number, (start, end) in enumerate(pairwise(cuts)):
+        path = write_lines(tmp_path / f"{number}.jsonl", events[start:end])
+        if number % 2:
+            path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().rstrip())
     whole, rows = gwtrace.validate(tmp_path), every_row(tmp_path)
-    assert whole.rule("schema").violations == 4
+    assert whole.rule("schema").violations == 7
     cut_lines(monkeypatch)
     with trace.open_trace([tmp_path]) as opened:
         assert sum("trace_id" in part.layout.empty for part in opened.parts) > 2
@@ -56,6 +62,18 @@ def test_the_first_bad_line_is_named_whatever_its_piece(events, tmp_path, monkey
     cut_lines(monkeypatch)
     with pytest.raises(gwtrace.TraceError, match=r"a\.jsonl, line 702 is not valid JSON"):
         gwtrace.validate(path)
+
+
+def test_a_file_that_shrinks_under_the_reader_is_read_again(events, tmp_path, monkeypatch):
+    path, stage = write_lines(tmp_path / "a.jsonl", events), trace.stage
+
+    def shrinking(*arguments):
+        write_lines(path, events[:500])
+        return stage(*arguments)
+
+    cut_lines(monkeypatch)
+    monkeypatch.setattr(trace, "stage", shrinking)
+    assert gwtrace.validate(path).events == 500
 
 
 def scatter_widely(monkeypatch):
