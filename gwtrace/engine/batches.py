@@ -51,7 +51,7 @@ def plan(trace: Trace) -> list[Batch]:
         CREATE OR REPLACE TABLE batch_of AS
         SELECT
             run_id,
-            list(DISTINCT workspace) AS workspaces,
+            list(workspace) AS workspaces,
             (sum(sum(size) + {_RUN_WEIGHT}) OVER (ORDER BY min(first)) - 1)::BIGINT // {each} AS batch
         FROM stretches GROUP BY run_id ORDER BY batch;
     """)
