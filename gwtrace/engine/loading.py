@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from threading import Event
 
 from duckdb import DuckDBPyConnection
 
@@ -32,8 +33,11 @@ def create(db: DuckDBPyConnection, view: SqlFile) -> None:
     rerun(db, re.sub(r"^CREATE (VIEW|MACRO)", f"CREATE OR REPLACE TEMP {form}", view.sql))
 
 
-def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
-    """Make the views in `LOADED`, with these fields. `events` has the `origin` of invalid events only."""
+def load(db: DuckDBPyConnection, batch: Batch, fields: list[str], flawed: Event) -> None:
+    """Make the views in `LOADED`, with these fields. `events` need have the `origin` of invalid events only.
+
+    `flawed` is set once any batch of the trace has had an invalid event.
+    """
     views = sql_folder("views")
     rows = _checked_rows(db, batch)
     columns = ", ".join(f'"{field}"' for field in fields)
@@ -42,11 +46,12 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str]) -> None:
         query = f"CREATE TEMP TABLE {table} AS SELECT {columns}, seq AS pos FROM {source}"
         return db.execute(query).fetchall() == [(batch.rows,)]
 
-    # Nearly every batch is valid throughout, and then the view that is read dozens of times is the table.
-    if fill(table := "valid_events", f"{rows} WHERE valid"):
+    # Most traces are valid throughout, and then the view that is read dozens of times is the table.
+    if not flawed.is_set() and fill(table := "valid_events", f"{rows} WHERE valid"):
         rerun(db, _ALL_VALID)
     else:
-        rerun(db, "DROP TABLE valid_events")
+        flawed.set()
+        rerun(db, "DROP TABLE IF EXISTS valid_events")
         columns += ", valid, origin"
         if not fill(table := "events", rows):
             raise miscounted()

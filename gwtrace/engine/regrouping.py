@@ -21,8 +21,8 @@ from gwtrace.reading.workers import side_by_side
 from gwtrace.storage.parquet import LABELS
 from gwtrace.text import sql_literal
 
-_BYTES_AT_ONCE = 100 << 20
-_ROWS_AT_ONCE = 1 << 15
+_BYTES_AT_ONCE = 64 << 20
+_ROWS_AT_ONCE = 1 << 13
 
 Written = tuple[int, tuple[str, ...], str]
 """A file's batch, the fields that it leaves out, and its name in SQL."""
@@ -52,7 +52,7 @@ def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
             SELECT rows.*, batch FROM ({stretch}) AS rows
             JOIN batch_of ON rows.run_id IS NOT DISTINCT FROM batch_of.run_id
         """
-        return [file for table in _tables(record_batches(db, query, _ROWS_AT_ONCE)) for file in write(table)]
+        return list(chain.from_iterable(map(write, _tables(record_batches(db, query, _ROWS_AT_ONCE)))))
 
     stretches = list(_stretches(trace.parts, rows_each))
     files: dict[int, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))

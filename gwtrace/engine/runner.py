@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from threading import Event
 from typing import TypeVar
 
 import duckdb
@@ -54,12 +55,13 @@ def each_batch(
     # A batch's share of its rows that is done: a very long run is one batch, and must still show progress.
     shares = [0.0] * len(batches)
     busy: set[DuckDBPyConnection] = set()
+    flawed = Event()
 
     def work(number: int) -> T:
         with trace.db.cursor() as db:
             busy.add(db)
             db.execute(f"SET enable_progress_bar = false; SET VARIABLE live = {live}")
-            load(db, batches[number], fields)
+            load(db, batches[number], fields, flawed)
             for step, view in enumerate(views):
                 shares[number] = 0.3 + 0.5 * step / len(views)
                 create(db, view)
