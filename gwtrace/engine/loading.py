@@ -34,26 +34,21 @@ def create(db: DuckDBPyConnection, view: SqlFile) -> None:
 
 
 def load(db: DuckDBPyConnection, batch: Batch, fields: list[str], flawed: Event) -> None:
-    """Make the views in `LOADED`, with these fields. `events` need have the `origin` of invalid events only.
+    """Make the views in `LOADED`, with these fields. A valid event's `origin` may be null.
 
     `flawed` is set once any batch of the trace has had an invalid event.
     """
     views = sql_folder("views")
     rows = _checked_rows(db, batch)
-    columns = ", ".join(f'"{field}"' for field in fields)
-
-    def fill(table: str, source: str) -> bool:
-        query = f"CREATE TEMP TABLE {table} AS SELECT {columns}, seq AS pos FROM {source}"
-        return db.execute(query).fetchall() == [(batch.rows,)]
-
     # Most traces are valid throughout, and then the view that is read dozens of times is the table.
-    if not flawed.is_set() and fill(table := "valid_events", f"{rows} WHERE valid"):
+    table, columns = "valid_events", ", ".join(f'"{field}"' for field in fields)
+    if not flawed.is_set() and _fill(db, table, columns, f"{rows} WHERE valid") == batch.rows:
         rerun(db, _ALL_VALID)
     else:
         flawed.set()
         rerun(db, "DROP TABLE IF EXISTS valid_events")
-        columns += ", valid, origin"
-        if not fill(table := "events", rows):
+        table, columns = "events", f"{columns}, valid, origin"
+        if _fill(db, table, columns, rows) != batch.rows:
             raise miscounted()
         create(db, views["valid_events"])
     create(db, views["sources"])
@@ -68,6 +63,13 @@ def load(db: DuckDBPyConnection, batch: Batch, fields: list[str], flawed: Event)
             INSERT INTO {table} SELECT {columns}, pos FROM ({general});
         """)
         create(db, views["sources"])
+
+
+def _fill(db: DuckDBPyConnection, table: str, columns: str, source: str) -> int:
+    """Returns how many rows the new table has."""
+    query = f"CREATE TEMP TABLE {table} AS SELECT {columns}, seq AS pos FROM {source}"
+    [(loaded,)] = db.execute(query).fetchall()
+    return int(loaded)
 
 
 def _checked_rows(db: DuckDBPyConnection, batch: Batch) -> str:

@@ -1,6 +1,5 @@
 """Where runs are scattered through a trace: its rows written once more, in files for each batch."""
 
-import glob
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,17 +14,17 @@ from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
 from gwtrace.reading.arrow import dealt_by, record_batches
 from gwtrace.reading.columns import SQL_TYPES
-from gwtrace.reading.parts import Part, select_parts
+from gwtrace.reading.files import TraceFile
+from gwtrace.reading.parts import Layout, Part, select_parts
 from gwtrace.reading.trace import Trace
 from gwtrace.reading.workers import side_by_side
 from gwtrace.storage.parquet import LABELS
-from gwtrace.text import sql_literal
 
 _BYTES_AT_ONCE = 64 << 20
 _ROWS_AT_ONCE = 1 << 13
 
 Written = tuple[int, tuple[str, ...], str]
-"""A file's batch, the fields that it leaves out, and its name in SQL."""
+"""A file's batch, the fields that it leaves out, and its location."""
 
 
 def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
@@ -45,7 +44,7 @@ def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
                 raise TraceError(
                     f"cannot write to {folder}: {error}", "set TMPDIR to a larger disk"
                 ) from None
-            yield batch, empty, sql_literal(glob.escape(str(path)))
+            yield batch, empty, TraceFile(path).location
 
     def work(db: DuckDBPyConnection, stretch: str) -> list[Written]:
         query = f"""
@@ -56,8 +55,8 @@ def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
 
     stretches = list(_stretches(trace.parts, rows_each))
     files: dict[int, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
-    for batch, empty, name in chain(*side_by_side(trace.db, trace.threads, work, stretches)):
-        files[batch][empty].append(name)
+    for batch, empty, location in chain(*side_by_side(trace.db, trace.threads, work, stretches)):
+        files[batch][empty].append(location)
     pa.default_memory_pool().release_unused()
     return {
         batch: " UNION ALL BY NAME ".join(_scan(*group) for group in groups.items())
@@ -65,9 +64,9 @@ def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
     }
 
 
-def _scan(empty: tuple[str, ...], names: list[str]) -> str:
+def _scan(empty: tuple[str, ...], locations: list[str]) -> str:
     nulls = "".join(f', NULL::{SQL_TYPES[FIELDS[field]]} AS "{field}"' for field in empty)
-    return f"SELECT *{nulls} FROM read_parquet([{', '.join(names)}], hive_partitioning = false)"
+    return f"SELECT *{nulls} FROM {Layout((), staged=True).table(locations)}"
 
 
 def _tables(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -15,7 +15,7 @@ _LAST_TIME = "make_timestamptz(253402300799999999)"
 @cache
 def valid_event() -> str:
     """True, never null, for a row that satisfies the schema. Null and absent are one thing in a column."""
-    # DuckDB runs down a list of WHENs that no row meets far faster than it runs down AND or OR.
+    # DuckDB runs down a list of WHENs that no row meets faster than it runs down AND or OR.
     tests = " ".join(f"WHEN {fault} THEN false" for fault in ["misfit", *_event(SCHEMA)])
     return f"(CASE {tests} ELSE true END)"
 

@@ -4,13 +4,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, Statement
 
-_parsed: dict[str, list[Statement]] = {}
+_parsed: dict[str, Statement] = {}
 
 
 def rerun(db: DuckDBPyConnection, sql: str) -> list[tuple[Any, ...]]:
-    """The rows of the last statement. `sql` is kept for good, so it must hold nothing from a trace."""
+    """The rows of one statement. `sql` is kept for good, so it must hold nothing from a trace."""
     if sql not in _parsed:
-        _parsed[sql] = db.extract_statements(sql)
-    for statement in _parsed[sql]:
-        db.execute(statement)
-    return db.fetchall()
+        [_parsed[sql]] = db.extract_statements(sql)
+    return db.execute(_parsed[sql]).fetchall()

@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from gwtrace.events import FIELDS
 from gwtrace.querying.catalog import AUDIT_VIEWS, Catalog, body, built_in_views, is_stored, needed
 from gwtrace.querying.events import FIELD_LIST, IRREGULAR_RUNS, checked_rows
-from gwtrace.reading.columns import JSON_VALUE, select_list
+from gwtrace.reading.columns import JSON_COLUMNS, json_table, select_list
 from gwtrace.reading.files import TraceFile
 from gwtrace.reading.parts import select_parts
 from gwtrace.reading.trace import Trace
-from gwtrace.text import sql_literal
 
 _HEADER = """\
 -- gwtrace's audit views, for stock DuckDB. Run it from the folder where it was made:
@@ -87,13 +85,9 @@ def _json_rows(paths: list[Path], torn: bool) -> str:
     """
     if not paths:
         return ""
-    aliases = {field: f"c{number}" for number, field in enumerate(FIELDS)}
-    columns = ", ".join(aliases.values())
-    files = ", ".join(sql_literal(_Named(path).location) for path in paths)
-    typed = select_list({field: (alias, JSON_VALUE) for field, alias in aliases.items()})
+    table = json_table((_Named(path).location for path in paths), ignore_errors=torn)
+    columns = ", ".join(column for column, _ in JSON_COLUMNS.values())
     return (
-        f"SELECT {typed}, -2 * row_number() OVER () - {int(torn)} AS origin\n"
-        f"FROM read_json([{files}], format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}, "
-        f"hive_partitioning = false, ignore_errors = {str(torn).lower()}) AS lines({columns})"
+        f"SELECT {select_list(JSON_COLUMNS)}, -2 * row_number() OVER () - {int(torn)} AS origin\nFROM {table}"
         + (f"\nWHERE coalesce({columns}) IS NOT NULL" if torn else "")
     )

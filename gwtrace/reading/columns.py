@@ -23,6 +23,8 @@ JSON_VALUE = "JSON value"
 
 Columns = dict[str, tuple[str, str]]
 """For each field that a file has: the column's name in SQL, and its DuckDB type."""
+JSON_COLUMNS: Columns = {field: (f"c{number}", JSON_VALUE) for number, field in enumerate(FIELDS)}
+"""Those of `json_table`."""
 
 _WHOLE = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
@@ -31,6 +33,16 @@ _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 def looks_like_events(names: Iterable[str]) -> bool:
     """Tells a foreign file from a trace with a field missing."""
     return len({"run_id", "kind", "seq"}.intersection(names)) >= 2
+
+
+def json_table(locations: Iterable[str], *, ignore_errors: bool = False) -> str:
+    """JSON Lines files as a table with a column for every field."""
+    return (
+        f"read_json([{', '.join(map(sql_literal, locations))}], format = 'newline_delimited', "
+        f"columns = {dict.fromkeys(FIELDS, 'JSON')}, hive_partitioning = false, "
+        f"ignore_errors = {str(ignore_errors).lower()}) "
+        f"AS lines({', '.join(column for column, _ in JSON_COLUMNS.values())})"
+    )
 
 
 def select_list(columns: Columns, filtered: bool = True) -> str:

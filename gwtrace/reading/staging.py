@@ -7,17 +7,12 @@ import duckdb
 
 from gwtrace.errors import TraceError
 from gwtrace.events import FIELDS
-from gwtrace.reading.columns import JSON_VALUE, select_list
+from gwtrace.reading.columns import JSON_COLUMNS, json_table, select_list
 from gwtrace.reading.files import TraceFile
 from gwtrace.reading.json_lines import JsonLines, Piece
 from gwtrace.reading.parts import Layout, Part
 from gwtrace.reading.workers import side_by_side
 from gwtrace.text import sql_literal
-
-_ALIASES = {field: f"c{number}" for number, field in enumerate(FIELDS)}
-_OPTIONS = (
-    f"format = 'newline_delimited', columns = {dict.fromkeys(FIELDS, 'JSON')}, hive_partitioning = false"
-)
 
 
 def stage(
@@ -72,10 +67,12 @@ def _filled(db: duckdb.DuckDBPyConnection, file: TraceFile) -> list[str]:
 
 def _write(db: duckdb.DuckDBPyConnection, piece: Path, empty: frozenset[str]) -> tuple[Layout, int]:
     """Fails as a bad line does if one of the `empty` fields has a value."""
-    columns = {field: (alias, JSON_VALUE) for field, alias in _ALIASES.items() if field not in empty}
-    source = f"read_json({sql_literal(str(piece))}, {_OPTIONS}) AS lines({', '.join(_ALIASES.values())})"
+    columns = {field: column for field, column in JSON_COLUMNS.items() if field not in empty}
+    source = json_table([str(piece)])
     if empty:
-        surprises = " ".join(f"WHEN {_ALIASES[field]} IS NOT NULL THEN error('new')" for field in empty)
+        surprises = " ".join(
+            f"WHEN {JSON_COLUMNS[field][0]} IS NOT NULL THEN error('new')" for field in empty
+        )
         source += f" WHERE CASE {surprises} ELSE true END"
     kept = ", ".join(f'"{field}"' for field in columns)
     [(rows,)] = db.execute(f"""
