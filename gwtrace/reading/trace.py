@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import duckdb
 
 from gwtrace.errors import TraceError
-from gwtrace.reading.files import FilesChanged, PathLike, TraceFile, snapshot
+from gwtrace.reading.files import PathLike, TraceFile, snapshot
 from gwtrace.reading.json_lines import JsonLines
 from gwtrace.reading.parts import ROW_BITS, Part, blame, describe, parquet_events, select_parts
+from gwtrace.reading.retrying import retried
 from gwtrace.reading.staging import stage
 from gwtrace.storage.target import Target
 from gwtrace.text import sql_literal
@@ -25,7 +26,6 @@ MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 420
 _MEGABYTES_WITH_ROOM = 700
 """Near its limit DuckDB hands back memory that it is about to need again, which is slow."""
-ATTEMPTS = 5
 
 
 class NoEvents(TraceError):
@@ -77,14 +77,12 @@ class Trace:
 def read_trace(paths: Iterable[PathLike], job: Callable[[Trace], T], *, live: bool = False) -> T:
     """Run `job` on the open trace, and again if compaction takes a file from under it."""
     paths = list(paths)
-    for _ in range(ATTEMPTS - 1):
-        try:
-            with open_trace(paths, live=live) as trace:
-                return job(trace)
-        except FilesChanged:
-            continue
-    with open_trace(paths, live=live) as trace:
-        return job(trace)
+
+    def attempt() -> T:
+        with open_trace(paths, live=live) as trace:
+            return job(trace)
+
+    return retried(paths, attempt)
 
 
 @contextmanager

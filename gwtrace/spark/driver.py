@@ -8,7 +8,7 @@ import threading
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -25,7 +25,8 @@ from gwtrace.events import FIELDS
 from gwtrace.reading.columns import looks_like_events
 from gwtrace.reading.files import FilesChanged, PathLike
 from gwtrace.reading.parts import ROW_BITS
-from gwtrace.reading.trace import ATTEMPTS, NoEvents
+from gwtrace.reading.retrying import retried
+from gwtrace.reading.trace import NoEvents
 from gwtrace.spark.partition import Checked, check_partition, edition
 from gwtrace.spark.scatter import Originals, Sent, originals_in, scatter_split, with_saved
 from gwtrace.spark.splits import LINES_FROM, SPLIT_BYTES, Entry, Split, cut, list_entries
@@ -84,10 +85,7 @@ class Cluster:
 
 def read_files(paths: list[PathLike], job: Callable[[Cluster], T], live: bool) -> T:
     """Run `job` on the files, and again if one is taken from under it."""
-    for _ in range(ATTEMPTS - 1):
-        with suppress(FilesChanged):
-            return job(_of_files(list_entries(paths), os.fspath(paths[0]), live))
-    return job(_of_files(list_entries(paths), os.fspath(paths[0]), live))
+    return retried(paths, lambda: job(_of_files(list_entries(paths), os.fspath(paths[0]), live)))
 
 
 def _of_files(entries: list[Entry], name: str, live: bool) -> Cluster:

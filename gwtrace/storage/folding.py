@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from gwtrace.errors import TraceError
 from gwtrace.reading.columns import looks_like_events
 from gwtrace.storage.journal import sync_path
-from gwtrace.storage.locks import exclusive
+from gwtrace.storage.locks import exclusive, folder_lock
 from gwtrace.storage.parquet import write_atomically
 from gwtrace.storage.sorting import batches, run_ids, sorted_rows
 from gwtrace.storage.target import refuse_sealed, unique_name
@@ -168,14 +168,15 @@ def _finish(stage: Path) -> None:
     folder = stage.parent
     if (stage / _PLAN).exists():
         plan = json.loads((stage / _PLAN).read_bytes())
-        for name in plan["new"]:
-            with suppress(FileNotFoundError):
-                (stage / Path(name).name).rename(folder / Path(name).name)
-        sync_path(folder)
-        if all((folder / name).exists() for name in plan["new"]):
-            for name, size in plan["old"].items():
-                _remove(folder, folder / name, size)
+        with folder_lock(folder, shared=False):
+            for name in plan["new"]:
+                with suppress(FileNotFoundError):
+                    (stage / Path(name).name).rename(folder / Path(name).name)
             sync_path(folder)
+            if all((folder / name).exists() for name in plan["new"]):
+                for name, size in plan["old"].items():
+                    _remove(folder, folder / name, size)
+                sync_path(folder)
         (stage / _PLAN).unlink()
     shutil.rmtree(stage)
 

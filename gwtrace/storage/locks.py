@@ -46,3 +46,16 @@ def exclusive(path: Path) -> Iterator[None]:
     finally:
         lock.unlink(missing_ok=True)
         os.close(fd)
+
+
+@contextmanager
+def folder_lock(folder: Path, *, shared: bool) -> Iterator[None]:
+    """Readers share it while no file may go. It is on the folder itself, which they may only read."""
+    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        with suppress(OSError):  # Closing is not enough if a forked child has a copy.
+            fcntl.flock(fd, fcntl.LOCK_UN)
+        os.close(fd)
