@@ -13,13 +13,13 @@ per_version AS (
     FROM listed GROUP BY run_id, workspace, item, version
 ),
 
--- A window costs for each partition, and most items come and go once: their first change says all there is to know.
+-- A window costs for each partition, and most items come and go once: when they first came says all there is to know.
 firsts AS (
-    SELECT run_id, workspace, item, count(*) AS times, min(version) AS first, arg_min(holds, version) AS first_holds
+    SELECT run_id, workspace, item, count(*) AS times, min(CASE WHEN holds THEN version END) AS first_held
     FROM per_version GROUP BY run_id, workspace, item
 )
 
-SELECT per_version.*, version > first AND first_holds AS held
+SELECT per_version.*, coalesce(version > first_held, false) AS held
 FROM per_version JOIN firsts USING (run_id, workspace, item) WHERE times <= 2
 UNION ALL
 SELECT *, lag(holds, 1, false) OVER (PARTITION BY run_id, workspace, item ORDER BY version)

@@ -8,7 +8,7 @@
 CREATE VIEW decisions AS
 WITH opened AS (
     SELECT run_id, workspace, cycle, min(pos) AS opened_pos, max(CASE WHEN kind = 'candidate' THEN pos END) AS last_offer_pos
-    FROM valid_events WHERE kind IN ('candidate', 'selection', 'update') GROUP BY run_id, workspace, cycle
+    FROM valid_events WHERE kind IN ('candidate', 'update') GROUP BY run_id, workspace, cycle
 ),
 
 selections AS (
@@ -20,7 +20,7 @@ selections AS (
         arg_min_null(seq, pos) AS selection_seq,
         arg_min_null(source, pos) AS selection_source,
         arg_min(module, pos) AS selector,
-        bool_and(suppressed IS NOT NULL) AS lists_suppressed
+        count(suppressed) = count(*) AS lists_suppressed
     FROM valid_events WHERE kind = 'selection' GROUP BY run_id, workspace, cycle
 ),
 
@@ -44,6 +44,6 @@ SELECT
     selection_pos IS NOT NULL OR (settled AND sees_selections) AS decided,
     k, gated, policy = 'top_k' AS ranked, sees_candidates, sees_selections, sees_updates, sound_until
 FROM opened
+FULL JOIN selections USING (run_id, workspace, cycle)
 JOIN workspaces USING (run_id, workspace)
-LEFT JOIN selections USING (run_id, workspace, cycle)
 LEFT JOIN before_loss USING (run_id, workspace);

@@ -15,4 +15,4 @@ losers AS (
 
 SELECT run_id, item, 'id ' || item AS mark FROM losers
 UNION ALL
-SELECT run_id, item, 'digest ' || digest FROM kin SEMI JOIN losers USING (run_id, digest);
+SELECT run_id, item, 'digest ' || digest FROM items SEMI JOIN losers USING (run_id, digest);

@@ -5,8 +5,8 @@
 CREATE VIEW merges AS
 WITH merged AS (
     SELECT run_id, workspace, cycle, pos, inputs, unnest(added) AS item
-    FROM valid_events SEMI JOIN (FROM updates WHERE gated AND op = 'merge') USING (run_id, workspace)
-    WHERE kind = 'update' AND op = 'merge'
+    FROM valid_events SEMI JOIN (FROM updates WHERE gated AND op = 'merge') USING (run_id, workspace, op)
+    WHERE kind = 'update'
 ),
 
 origins AS (

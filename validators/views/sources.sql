@@ -34,7 +34,7 @@ seen AS (
 ),
 
 listed AS (
-    SELECT DISTINCT run_id, unnest(sources) AS source FROM events WHERE valid AND kind = 'run_end'
+    SELECT DISTINCT run_id, unnest(sources) AS source FROM events WHERE valid AND kind = 'run_end' AND sources IS NOT NULL
 )
 
 SELECT

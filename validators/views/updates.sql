@@ -3,8 +3,14 @@
 --
 -- Stored: yes
 CREATE VIEW updates AS
-WITH changed AS (
-    SELECT DISTINCT run_id, workspace FROM valid_events WHERE kind = 'update' AND op = 'intervene'
+-- Materializing packs the rows that a filter leaves thinly spread, and each later step gains by it.
+WITH made AS MATERIALIZED (
+    SELECT run_id, workspace, cycle, version, op, module, added, removed, source, seq, pos
+    FROM valid_events WHERE kind = 'update'
+),
+
+changed AS (
+    SELECT DISTINCT run_id, workspace FROM made WHERE op = 'intervene'
 ),
 
 interventions AS (
@@ -29,7 +35,6 @@ SELECT
         WHEN 'intervene' THEN coalesce(intervened, NOT sound)
         ELSE false
     END AS exempt
-FROM valid_events
+FROM made
 JOIN workspaces USING (run_id, workspace)
-LEFT JOIN intervened USING (run_id, workspace, cycle)
-WHERE kind = 'update';
+LEFT JOIN intervened USING (run_id, workspace, cycle);
