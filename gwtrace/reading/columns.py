@@ -124,4 +124,6 @@ def _from_json(column: str, kind: FieldType) -> str:
 
 def _from_rfc3339(string: str) -> str:
     pattern = sql_literal(SCHEMA["properties"]["time"]["pattern"])
-    return f"CASE WHEN regexp_matches({string}, {pattern}) THEN TRY_CAST(upper({string}) AS TIMESTAMPTZ) END"
+    # DuckDB takes no lower-case `t` or `z`. They are rare, and `upper` is costly.
+    time = f"coalesce(TRY_CAST({string} AS TIMESTAMPTZ), TRY_CAST(upper({string}) AS TIMESTAMPTZ))"
+    return f"CASE WHEN regexp_matches({string}, {pattern}) THEN {time} END"

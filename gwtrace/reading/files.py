@@ -133,9 +133,10 @@ def walk(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = [name for name in folders if not name.startswith(".")]
+        holder = Path(parent)
         for name in names:
             if name.lower().endswith(suffixes) and not name.startswith("."):
-                yield Path(parent, name)
+                yield holder / name
 
 
 def _raise(error: OSError) -> None:

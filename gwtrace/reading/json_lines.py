@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -58,9 +59,8 @@ class JsonLines:
 
     def add(self, file: TraceFile, stream: BufferedReader) -> None:
         packed = file.path.suffix.lower() == ".gz"
-        in_place = (
-            file.held and not (packed or file.is_journal) and os.fstat(stream.fileno()).st_size > _PIECE
-        )
+        size = os.fstat(stream.fileno()).st_size
+        in_place = file.held and not (packed or file.is_journal) and size > _PIECE
         self._starts.append(self._size)
         self._paths.append(file.name)
         try:
@@ -71,8 +71,9 @@ class JsonLines:
                     if not in_place:
                         copy.write(block)
                         copy.flush()
-                    self._extend(file if in_place else self._copy, start, len(block))
-                    start += len(block)
+                    for length in chain([len(block)], _skipped(stream, size) if in_place else ()):
+                        self._extend(file if in_place else self._copy, start, length)
+                        start += length
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
 
@@ -150,6 +151,16 @@ class JsonLines:
                 number = number + 1 if index == current else 1
                 current, offset = index, offset + len(line)
                 yield piece, index, number, line
+
+
+def _skipped(stream: BufferedReader, size: int) -> Iterator[int]:
+    """Pass over blocks of whole lines, and give their lengths. A torn or overlong line stops this."""
+    while (start := stream.tell()) + _BLOCK < size:
+        stream.seek(_BLOCK, os.SEEK_CUR)
+        if not stream.readline(LINE_LIMIT - 1).endswith(b"\n"):
+            stream.seek(start)
+            return
+        yield stream.tell() - start
 
 
 def _problem(line: bytes) -> str | None:

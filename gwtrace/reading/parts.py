@@ -87,7 +87,7 @@ def describe(db: duckdb.DuckDBPyConnection, files: list[TraceFile]) -> list[Part
     listed = f"[{', '.join(sql_literal(file.location) for file in files)}]"
     try:
         schemas = db.execute(
-            "SELECT file_name, to_json(list((name, duckdb_type, num_children) ORDER BY column_id)) "
+            "SELECT file_name, to_json(list_sort(list((column_id, name, duckdb_type, num_children)))) "
             f"FROM parquet_schema({listed}) GROUP BY file_name"
         ).fetchall()
         rows = dict(db.execute(f"SELECT file_name, num_rows FROM parquet_file_metadata({listed})").fetchall())
@@ -112,7 +112,7 @@ def _layout(schema: str) -> Layout:
     """Parquet lists its schema depth first, from a root."""
     columns, nested = [], 0
     for node in json.loads(schema)[1:]:
-        name, held, children = node.values() if isinstance(node, dict) else node
+        _, name, held, children = node.values() if isinstance(node, dict) else node
         if nested:
             nested -= 1
         else:

@@ -64,6 +64,26 @@ def test_the_first_bad_line_is_named_whatever_its_piece(events, tmp_path, monkey
         gwtrace.validate(path)
 
 
+@pytest.mark.parametrize(
+    "line, end, fault",
+    [
+        (b'{"content": "%s"}' % (b"x" * 30_000), b"\n", "line 701 is longer than the limit"),
+        (b'{"content": "%s' % (b"x" * 9_000), None, "is truncated: line 701 is not valid JSON"),
+    ],
+    ids=["overlong", "torn"],
+)
+def test_a_faulty_line_is_found_among_those_passed_over(events, tmp_path, monkeypatch, line, end, fault):
+    path = write_lines(tmp_path / "a.jsonl", events)
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join([*lines[:700], line, *([end, *lines[700:]] if end else [])]))
+    cut_lines(monkeypatch)
+    monkeypatch.setattr(json_lines, "LINE_LIMIT", 20_000)
+    with pytest.raises(gwtrace.TraceError, match=fault):
+        gwtrace.validate(path)
+    if not end:
+        assert gwtrace.validate(path, live=True).events == 700
+
+
 def test_a_file_that_shrinks_under_the_reader_is_read_again(events, tmp_path, monkeypatch):
     path, stage = write_lines(tmp_path / "a.jsonl", events), trace.stage
 
