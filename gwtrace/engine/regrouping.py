@@ -65,6 +65,7 @@ def regroup(trace: Trace, rows_each: int) -> dict[int, str]:
 
 
 def _scan(empty: tuple[str, ...], locations: list[str]) -> str:
+    """Unlike `Layout.typed`, this keeps columns that are not fields, such as Spark's `home`."""
     nulls = "".join(f', NULL::{SQL_TYPES[FIELDS[field]]} AS "{field}"' for field in empty)
     return f"SELECT *{nulls} FROM {Layout((), staged=True).table(locations)}"
 

@@ -58,24 +58,33 @@ class JsonLines:
         self.pieces: list[Piece] = []
 
     def add(self, file: TraceFile, stream: BufferedReader) -> None:
-        packed = file.path.suffix.lower() == ".gz"
-        size = os.fstat(stream.fileno()).st_size
-        in_place = file.held and not (packed or file.is_journal) and size > _PIECE
         self._starts.append(self._size)
         self._paths.append(file.name)
-        try:
-            with self._copy.path.open("ab") as copy:
-                start = len(_BOM) * stream.peek(3).startswith(_BOM) if in_place else copy.tell()
-                lines = cast(IO[bytes], gzip.open(stream)) if packed else stream  # noqa: SIM115
-                for block in filter(None, self._whole_lines(file, lines)):
-                    if not in_place:
-                        copy.write(block)
-                        copy.flush()
-                    for length in chain([len(block)], _skipped(stream, size) if in_place else ()):
-                        self._extend(file if in_place else self._copy, start, length)
-                        start += length
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
+        size = os.fstat(stream.fileno()).st_size
+        if file.path.suffix.lower() == ".gz":
+            try:
+                self._add_copy(file, cast(IO[bytes], gzip.open(stream)))  # noqa: SIM115
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise TraceError(f"{file.name} is truncated or damaged gzip", "copy it again") from error
+        elif file.held and not file.is_journal and size > _PIECE:
+            self._add_in_place(file, stream, size)
+        else:
+            self._add_copy(file, stream)
+
+    def _add_copy(self, file: TraceFile, stream: IO[bytes]) -> None:
+        with self._copy.path.open("ab") as copy:
+            for block in filter(None, self._whole_lines(file, stream)):
+                start = copy.tell()
+                copy.write(block)
+                copy.flush()
+                self._extend(self._copy, start, len(block))
+
+    def _add_in_place(self, file: TraceFile, stream: BufferedReader, size: int) -> None:
+        start = len(_BOM) if stream.peek(3).startswith(_BOM) else 0
+        for block in filter(None, self._whole_lines(file, stream)):
+            for length in chain([len(block)], _skipped(stream, size)):
+                self._extend(file, start, length)
+                start += length
 
     def _extend(self, file: TraceFile, start: int, size: int) -> None:
         if not self.pieces or self.pieces[-1].file is not file or self.pieces[-1].size >= _PIECE:

@@ -165,20 +165,24 @@ def replace(stage: Path, new: list[str], old: Iterable[Piece]) -> None:
 def _finish(stage: Path) -> None:
     if not stage.exists():
         return
-    folder = stage.parent
     if (stage / _PLAN).exists():
         plan = json.loads((stage / _PLAN).read_bytes())
-        with folder_lock(folder, shared=False):
-            for name in plan["new"]:
-                with suppress(FileNotFoundError):
-                    (stage / Path(name).name).rename(folder / Path(name).name)
-            sync_path(folder)
-            if all((folder / name).exists() for name in plan["new"]):
-                for name, size in plan["old"].items():
-                    _remove(folder, folder / name, size)
-                sync_path(folder)
+        with folder_lock(stage.parent, shared=False):
+            _swap(stage, plan["new"], plan["old"])
         (stage / _PLAN).unlink()
     shutil.rmtree(stage)
+
+
+def _swap(stage: Path, new: list[str], old: dict[str, int]) -> None:
+    folder = stage.parent
+    for name in new:
+        with suppress(FileNotFoundError):
+            (stage / Path(name).name).rename(folder / Path(name).name)
+    sync_path(folder)
+    if all((folder / name).exists() for name in new):
+        for name, size in old.items():
+            _remove(folder, folder / name, size)
+        sync_path(folder)
 
 
 def _remove(folder: Path, path: Path, size: int) -> None:
